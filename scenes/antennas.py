@@ -1,0 +1,155 @@
+"""Antennas placed in the scene, and measured patterns."""
+
+import csv
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from jaxtyping import Complex, Float
+
+from ambiray.scenes import radios
+from ambiray.scenes.errors import InputError
+from ambiray.scenes.files import read_text, until_changed
+from ambiray.scenes.geometry import facing
+
+SPEED_OF_LIGHT = 299_792_458.0  # m/s
+# Weights of the vertical and horizontal fields. The j makes two H antennas that face each
+# other couple with +1, as two V antennas do, while the channel stays reciprocal.
+_JONES = {
+    "V": (1, 0),
+    "H": (0, 1j),
+    "RHCP": (0.5**0.5, -1j * 0.5**0.5),
+    "LHCP": (0.5**0.5, 1j * 0.5**0.5),
+}
+_COLUMNS = ("azimuth_deg", "elevation_deg", "gain_dbi")
+_RING = [(0, y, z) for z in (1, 0, -1) for y in (1, 0, -1) if y or z]
+
+
+@dataclass(frozen=True, eq=False)
+class Aerial:
+    """Like elements around a phase centre."""
+
+    position: Float[np.ndarray, "3"]
+    rotation: Float[np.ndarray, "3 3"]  # from its own frame to the world's
+    elements: Float[np.ndarray, "element 3"]  # in its own frame
+    pattern: str
+    gain: float  # of a patch, as a power ratio
+    jones: Complex[np.ndarray, "2"]
+    table: Complex[np.ndarray, "elevation azimuth"] | None  # the field, in steps of 1°
+
+    @property
+    def offsets(self) -> Float[np.ndarray, "element 3"]:
+        return self.elements @ self.rotation.T
+
+    @property
+    def radius(self) -> float:
+        return float(np.linalg.norm(self.elements, axis=1).max())
+
+
+def _table_rows(path: Path) -> dict[str, np.ndarray]:
+    lines = read_text(path).splitlines()
+    for start, line in enumerate(lines):
+        separator = next((mark for mark in ";\t,|" if mark in line), " ")
+        cells = next(csv.reader([line.strip()], delimiter=separator, skipinitialspace=True), [])
+        names = [re.sub(r"\W+", "_", cell.strip().lower()).strip("_") for cell in cells]
+        if set(_COLUMNS) <= set(names):
+            header = start
+            break
+    else:
+        raise ValueError(f"it needs a header row with {', '.join(_COLUMNS)}")
+    wanted = [name for name in (*_COLUMNS, "phase_deg") if name in names]
+    if any(names.count(name) > 1 for name in wanted):
+        raise ValueError("its header names a column twice")
+    rows = []
+    body = (line.strip(" ") for line in lines[header + 1 :])
+    reader = csv.reader(body, delimiter=separator, skipinitialspace=True)
+    for number, cells in enumerate(reader, start=header + 2):
+        if not "".join(cells).strip() or cells[0].startswith("#"):
+            continue
+        try:
+            if "".join(cells[len(names) :]).strip():
+                raise IndexError
+            texts = (cells[names.index(name)] for name in wanted)
+            rows.append([float(text.replace(",", ".").replace("−", "-")) for text in texts])
+        except (ValueError, IndexError):
+            raise ValueError(f"line {number} does not hold one number for each column") from None
+    if not rows or not np.isfinite(rows).all():
+        raise ValueError("it has no rows, or values that are not finite")
+    return dict(zip(wanted, np.array(rows).T, strict=True))
+
+
+def _resample(columns: dict[str, np.ndarray]) -> Complex[np.ndarray, "181 361"]:
+    if columns["gain_dbi"].max() > 60:
+        raise ValueError(f"a gain of {columns['gain_dbi'].max():g} dBi is not plausible")
+    azimuths, column = np.unique(columns["azimuth_deg"], return_inverse=True)
+    elevations, row = np.unique(columns["elevation_deg"], return_inverse=True)
+    phase = np.radians(columns.get("phase_deg", 0))
+    grid = np.full((len(elevations), len(azimuths)), np.nan, complex)
+    grid[row, column] = 10 ** (columns["gain_dbi"] / 20) * np.exp(1j * phase)
+    if np.isnan(grid).any() or grid.size != len(row):
+        raise ValueError("it needs exactly one row for each pair of azimuth and elevation")
+    circle = np.unique(azimuths % 360)
+    gaps = [np.diff(circle, append=circle[0] + 360), np.diff(elevations, prepend=-90, append=90)]
+    if np.abs(elevations).max() > 90 or max(gap.max() for gap in gaps) > 45:
+        raise ValueError(
+            "it must cover all azimuths, and elevations from −90 to 90, in steps of at most 45°"
+        )
+    rings = np.array([np.interp(np.arange(-180, 181), azimuths, r, period=360) for r in grid])
+    return np.array([np.interp(np.arange(-90, 91), elevations, cut) for cut in rings.T]).T
+
+
+@until_changed
+def read_pattern(path: Path) -> Complex[np.ndarray, "181 361"]:
+    try:
+        return _resample(_table_rows(path))
+    except (ValueError, csv.Error) as error:
+        raise InputError(f"{path.name}: {error}") from None
+
+
+def _aerial(settings: radios.Antenna, towards: np.ndarray, wavelength: float, key: str) -> Aerial:
+    """Without `look_at`, an antenna stays level and turns to face `towards`."""
+    position = np.array(settings.position)
+    direction = (
+        settings.look_at - position if settings.look_at else (towards - position) * [1, 1, 0]
+    )
+    elements = np.array(settings.elements or [(0.0, 0.0, 0.0)])
+    if grid := settings.array:
+        down, across = np.indices((grid.rows, grid.columns)).reshape(2, -1)
+        steps = np.column_stack([0 * down, across.mean() - across, down.mean() - down])
+        elements = steps * grid.spacing_wavelengths * wavelength
+    pattern, table = settings.pattern, None
+    if isinstance(pattern, radios.PatternTable):
+        try:
+            table = read_pattern(pattern.file)
+        except InputError as error:
+            raise InputError(f"{key}.pattern.file: {error}") from None
+    return Aerial(
+        position,
+        facing(direction + 0.0, settings.roll_deg),
+        elements,
+        pattern if isinstance(pattern, str) else "table",
+        10 ** ((settings.gain_dbi or 6.0) / 10),
+        np.array(_JONES[settings.polarization], complex),
+        table,
+    )
+
+
+def radio_aerials(
+    radio: radios.Sounder | radios.Ars, middle: Float[np.ndarray, "3"], key: str
+) -> tuple[Aerial, Aerial]:
+    """A radio's transmitter and receiver. ARS faces `middle` unless it has a `look_at`."""
+    wavelength = SPEED_OF_LIGHT / radio.carrier_hz
+    if isinstance(radio, radios.Sounder):
+        return (
+            _aerial(radio.tx, np.array(radio.rx.position), wavelength, f"{key}.tx"),
+            _aerial(radio.rx, np.array(radio.tx.position), wavelength, f"{key}.rx"),
+        )
+    shared = radio.model_dump(include={"position", "look_at", "gain_dbi", "polarization"})
+    elements = radio.elements or (np.array(_RING) * wavelength / 2).tolist()
+    return (
+        _aerial(radios.Antenna(**shared, pattern="patch"), middle, wavelength, key),
+        _aerial(
+            radios.Antenna(**shared, pattern="patch", elements=elements), middle, wavelength, key
+        ),
+    )

@@ -1,0 +1,33 @@
+"""A pinhole camera. Pixel (0, 0) covers the square from (0, 0) to (1, 1), at the top left."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from jaxtyping import Float
+
+NEAR_M = 0.02
+
+
+@dataclass(frozen=True, eq=False)
+class Pinhole:
+    position: Float[np.ndarray, "3"]
+    rotation: Float[np.ndarray, "3 3"]  # columns: forward, left, up
+    fov_deg: float  # across the width
+    size: tuple[int, int]  # width, height
+
+    @property
+    def focal_px(self) -> float:
+        return self.size[0] / 2 / float(np.tan(np.radians(self.fov_deg) / 2))
+
+    def project(self, offsets: Float[np.ndarray, "3 *n"]) -> Float[np.ndarray, "3 *n"]:
+        """x, y [pixels] and depth [m] of points, given as offsets from the camera."""
+        depth, left, up = np.tensordot(self.rotation.T.astype(offsets.dtype), offsets, 1)
+        scale = self.focal_px / np.maximum(depth, NEAR_M)
+        return np.stack([self.size[0] / 2 - left * scale, self.size[1] / 2 - up * scale, depth])
+
+    def rays(
+        self, x: Float[np.ndarray, " n"], y: Float[np.ndarray, " n"]
+    ) -> Float[np.ndarray, "n 3"]:
+        """The steps through these image points that advance one metre in depth."""
+        left, up = (self.size[0] / 2 - x) / self.focal_px, (self.size[1] / 2 - y) / self.focal_px
+        return np.column_stack([np.ones_like(left), left, up]) @ self.rotation.T

@@ -1,0 +1,129 @@
+"""Recipe documents: YAML files, what they extend, and dotted keys that change them."""
+
+import copy
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from ruamel.yaml import YAML, YAMLError
+
+from ambiray.scenes.errors import InputError
+from ambiray.scenes.files import read_text
+
+BUILT_IN = Path(__file__).parent / "recipes"
+MAX_VALUES = 500_000
+_FILE_KEYS = ("file", "mesh", "scene_file")
+# A mapping that holds one of these says what it is, and is not merged with another sort.
+_SORT_KEYS = ("uniform", "normal", "choice", "file", "action", "kind")
+
+
+def built_in_names() -> list[str]:
+    return sorted(path.stem for path in BUILT_IN.glob("*.yaml"))
+
+
+def parse(text: str) -> Any:
+    """YAML 1.2, in which 5.24e9 is a number."""
+    try:
+        return plain(YAML(typ="safe", pure=True).load(text))
+    except RecursionError:
+        raise InputError("is nested too deeply, or refers to itself") from None
+    except YAMLError as error:
+        mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", error)
+        if "\\t" in str(problem):
+            problem = "YAML does not allow tabs here; use spaces"
+        raise InputError(f"line {mark.line + 1}: {problem}" if mark else str(problem)) from None
+
+
+def plain(tree: Any) -> Any:
+    """A copy made only of what JSON can hold."""
+    count = 0
+
+    def convert(node: Any) -> Any:
+        nonlocal count
+        count += 1
+        if count > MAX_VALUES:
+            raise InputError(f"holds more than {MAX_VALUES:,} values")
+        if isinstance(node, Mapping):
+            return {str(key): convert(value) for key, value in node.items()}
+        if isinstance(node, np.ndarray | np.generic):
+            return convert(node.tolist())
+        if isinstance(node, list | tuple):
+            return [convert(value) for value in node]
+        return node if node is None or isinstance(node, str | int | float) else str(node)
+
+    return convert(tree)
+
+
+def anchor(node: Any, folder: Path, key: str = "") -> Any:
+    """Make file names absolute, so that they survive merging with other documents."""
+    if isinstance(node, dict):
+        return {k: anchor(v, folder, key if k == "choice" else k) for k, v in node.items()}
+    if isinstance(node, list):
+        return [anchor(item, folder, key) for item in node]
+    if isinstance(node, str) and key.rpartition(".")[2] in _FILE_KEYS:
+        return os.path.normpath(folder.absolute() / Path(node).expanduser())
+    return node
+
+
+def merge(base: Any, changes: Any) -> Any:
+    """Mappings merge key by key. Lists and all else are replaced."""
+    if not (isinstance(base, dict) and isinstance(changes, dict)):
+        return changes
+    if any(key in changes and base.get(key) != changes[key] for key in _SORT_KEYS):
+        return changes
+    if any(key in base for key in _SORT_KEYS[:3]):
+        return changes
+    return base | {key: merge(base.get(key), value) for key, value in changes.items()}
+
+
+def assign(tree: dict[str, Any], key: str, value: Any) -> dict[str, Any]:
+    """A copy of `tree` with the dotted `key` set."""
+    tree = node = copy.deepcopy(tree)
+    parts = key.split(".")
+    for depth, part in enumerate(parts):
+        index: Any = part
+        here = ".".join(parts[:depth])
+        if isinstance(node, list):
+            if not part.isdecimal() or int(part) >= len(node):
+                raise InputError(f"{key}: {here} is a list of {len(node)}, numbered from 0")
+            index = int(part)
+        elif not isinstance(node, dict):
+            raise InputError(f"{key}: {here} is a single value, with no keys under it")
+        if depth == len(parts) - 1:
+            node[index] = value
+        elif isinstance(node, dict) and node.get(index) is None:
+            node[index] = [] if parts[depth + 1].isdecimal() else {}
+        node = node[index]
+    return tree
+
+
+def locate(source: str | os.PathLike[str], folder: Path) -> Path:
+    if source in built_in_names():
+        return BUILT_IN / f"{source}.yaml"
+    path = folder / Path(source).expanduser()
+    if not path.is_file():
+        raise InputError(
+            f"there is no recipe file {path}. The built-in recipes are "
+            f"{', '.join(built_in_names())}."
+        )
+    return path
+
+
+def expand(tree: Any, folder: Path, chain: tuple[Path, ...] = ()) -> dict[str, Any]:
+    """A document with its files anchored and its `extends` merged in."""
+    if not isinstance(tree, dict):
+        raise InputError("a recipe is a mapping of keys to values, with at least `radios`")
+    tree = anchor(tree, folder)
+    parent = tree.pop("extends", None)
+    if parent is None:
+        return dict(tree)
+    try:
+        path = locate(str(parent), folder).resolve()
+        if path in chain:
+            raise InputError(f"{parent} ends up extending itself")
+        base = expand(parse(read_text(path)), path.parent, (*chain, path))
+    except InputError as error:
+        raise InputError(f"extends: {parent}: {error}") from None
+    return dict(merge(base, tree))

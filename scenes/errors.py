@@ -1,0 +1,5 @@
+"""The error that users are meant to read."""
+
+
+class InputError(ValueError):
+    """Something that the user gave cannot be used. The message names the place and the cause."""

@@ -1,0 +1,35 @@
+"""Reading users' files."""
+
+import functools
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+from ambiray.scenes.errors import InputError
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+def read_text(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+
+
+def until_changed(read: Callable[Concatenate[Path, P], T]) -> Callable[Concatenate[Path, P], T]:
+    """Remember a reader's result for as long as its file stays the same."""
+
+    @functools.lru_cache(maxsize=32)
+    def cached(path: Path, _version: tuple[int, int], /, *args: Any, **kwargs: Any) -> T:
+        return read(path, *args, **kwargs)
+
+    @functools.wraps(read)
+    def reader(path: Path, /, *args: P.args, **kwargs: P.kwargs) -> T:
+        status = path.stat()
+        return cached(path, (status.st_mtime_ns, status.st_size), *args, **kwargs)
+
+    return reader

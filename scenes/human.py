@@ -1,0 +1,190 @@
+"""A skinned human mesh, shaped by height, mass, age and sex."""
+
+import functools
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Float, Float32
+
+from ambiray.scenes.bodies import Placed
+from ambiray.scenes.errors import InputError
+from ambiray.scenes.geometry import Y, frame
+from ambiray.scenes.shapes import Shape, hull_edges, hull_points, stack_padded
+from ambiray.scenes.skeleton import BONE, BONES, KEYPOINT_BONES, SIDES, Motion, Pose, bone_heads
+
+_ASSET = Path(__file__).parent / "assets" / "body.npz"
+DENSITY = 1010.0  # kg/m³, with the lungs at rest
+_TYPICAL_HEIGHT = 1.72
+_BUILDS = np.array([-1.5, 0, 1, 2, 3, 4.5])  # the table's four builds, extended both ways
+_TYPICAL_BUILD = 1.6
+_OUTLINE_POINTS = 16
+_PARTS = (
+    ("pelvis", "waist"),
+    ("spine", "chest", "left_collar", "right_collar"),
+    ("neck", "head"),
+    *(
+        tuple(f"{side}_{bone}" for bone in bones)
+        for side in SIDES
+        for bones in (("upper_arm",), ("forearm", "hand"), ("thigh",), ("shin",), ("foot", "toe"))
+    ),
+)
+
+
+class _Template(NamedTuple):
+    """Points at unit height: the mean shape first, then each component."""
+
+    shape: Shape
+    points: Float[np.ndarray, "component vertex 3"]
+    weights: Float32[np.ndarray, "bone vertex"]
+    landmarks: Float[np.ndarray, "component landmark 3"]  # bone heads, then keypoints
+    ages: Float[np.ndarray, " age"]
+    table: Float[np.ndarray, "sex age build component"]
+
+
+@functools.cache
+def _template(detail: str) -> _Template:
+    with np.load(_ASSET) as file:
+        asset = dict(file)
+    faces = asset[f"{detail}_faces"].astype(int)
+    points = np.concatenate([asset[f"{detail}_vertices"][None], asset[f"{detail}_components"]])
+    weights = asset[f"{detail}_weights"].astype(np.float32)
+    weights /= weights.sum(1, keepdims=True)
+    shares = np.stack([weights[:, [BONE[b] for b in bones]].sum(1) for bones in _PARTS], axis=1)
+    part = shares[faces].sum(1).argmax(1)
+    # Outlines are extra vertices, skinned like the others. Neighbouring parts overlap, so
+    # that no light leaks between them.
+    outlines, sources = [], list(range(len(weights)))
+    for index in range(len(_PARTS)):
+        members = np.union1d(faces[part == index], np.flatnonzero(shares[:, index] > 0.2))
+        chosen, scale = hull_points(points[0, members], _OUTLINE_POINTS)
+        centre = points[:, members].mean(1, keepdims=True)
+        corners = centre + scale * (points[:, members[chosen]] - centre)
+        outlines.append(len(sources) + hull_edges(corners[0]))
+        points = np.concatenate([points, corners], axis=1)
+        sources += list(members[chosen])
+    shape = Shape(_TYPICAL_HEIGHT * points[0].astype(float), faces, part, stack_padded(outlines))
+    return _Template(
+        shape, points, weights[sources].T.copy(), asset["landmarks"], asset["ages"], asset["table"]
+    )
+
+
+def _blend(x: float, anchors: np.ndarray) -> Float[np.ndarray, " anchor"]:
+    """Weights that interpolate linearly between anchors, and extrapolate beyond them."""
+    left = int(np.clip(np.searchsorted(anchors, x) - 1, 0, len(anchors) - 2))
+    share = (x - anchors[left]) / (anchors[left + 1] - anchors[left])
+    weights = np.zeros(len(anchors))
+    weights[left : left + 2] = 1 - share, share
+    return weights
+
+
+def _straighten(heads: Float[np.ndarray, "bone 3"]) -> Float[np.ndarray, "bone 3 3"]:
+    """Rotations from the asset's A-pose, with bent elbows and parted legs, to neutral."""
+    rotations = np.tile(np.eye(3), (len(BONES), 1, 1))
+    for side in SIDES:
+        arm, leg = BONE[f"{side}_upper_arm"], BONE[f"{side}_thigh"]
+        upper, lower = heads[arm : arm + 2] - heads[arm + 1 : arm + 3]
+        rotations[arm : arm + 3] = frame(np.stack([upper, lower, lower]), np.cross(lower, upper)).mT
+        rotations[leg : leg + 2] = frame(heads[leg : leg + 2] - heads[leg + 1 : leg + 3], Y).mT
+    return rotations
+
+
+@dataclass(frozen=True, eq=False)
+class Figure:
+    """One body shape."""
+
+    shape: Shape
+    mass_kg: float
+    height: float
+    neutral: Float[np.ndarray, "bone 3"]  # bone heads, standing on z = 0
+    keypoints: Float[np.ndarray, "joint 3"]  # from the heads of their bones
+    # Each vertex from each bone's head, and a one, all times the bone's weight on it.
+    skin: Float32[np.ndarray, "bone*4 vertex"]
+
+    @property
+    def leg_length(self) -> float:
+        return float(self.neutral[BONE["left_thigh"], 2] - self.neutral[BONE["left_foot"], 2])
+
+    def vertices(self, pose: Pose, every: int = 1) -> Float32[np.ndarray, "3 time vertex"]:
+        """Linear blend skinning, relative to the pelvis."""
+        heads = bone_heads(self.neutral, pose)
+        affine = np.concatenate([pose.rotations, heads[..., None]], axis=-1).astype(np.float32)
+        rows = affine.transpose(2, 0, 1, 3).reshape(-1, len(self.skin))
+        return (rows @ self.skin[:, ::every]).reshape(3, len(heads), -1)
+
+    def joints(self, pose: Pose) -> Float[np.ndarray, "time joint 3"]:
+        bones = list(KEYPOINT_BONES)
+        offsets = np.einsum("tjab,jb->tja", pose.rotations[:, bones], self.keypoints)
+        return pose.pelvis[:, None] + bone_heads(self.neutral, pose)[:, bones] + offsets
+
+
+@functools.lru_cache(maxsize=64)
+def make_figure(
+    height: float,
+    mass_kg: float | None = None,
+    age: float = 30.0,
+    sex: str | None = None,
+    detail: str = "standard",
+) -> Figure:
+    """Without a sex, the shape lies midway. Without a mass, the build is average."""
+    template = _template(detail)
+    sexes = {"female": [1, 0], "male": [0, 1], None: [0.5, 0.5]}[sex]
+    builds = np.einsum("s,a,sabc->bc", sexes, _blend(age, template.ages), template.table)
+    faces = template.shape.faces
+
+    def shaped(build: float) -> Figure:
+        mix = np.append(1, _blend(build, np.arange(len(builds))) @ builds).astype(np.float32)
+        rest, marks = (np.tensordot(mix, p, 1) for p in (template.points, template.landmarks))
+        a, b, c = rest[faces.T]
+        return _bind(template, rest, marks, height, float((a * np.cross(b, c)).sum() / 6))
+
+    build = _TYPICAL_BUILD
+    if mass_kg is not None:
+        masses = [shaped(build).mass_kg for build in _BUILDS]
+        if not masses[0] <= mass_kg <= masses[-1]:
+            raise InputError(
+                f"at {height:.2f} m and {age:.0f} years, the body model spans "
+                f"{masses[0]:.0f}–{masses[-1]:.0f} kg; got {mass_kg:g}"
+            )
+        build = float(np.interp(mass_kg, masses, _BUILDS))
+    return shaped(build)
+
+
+def _bind(
+    template: _Template, rest: np.ndarray, marks: np.ndarray, height: float, volume: float
+) -> Figure:
+    """Bind a shape to its bones, scaled to stand `height` tall in the neutral pose."""
+    heads, keypoints = marks[: len(BONES)].astype(float), marks[len(BONES) :]
+    straighten = _straighten(heads)
+    neutral = bone_heads(heads, Pose(np.zeros((1, 3)), straighten[None]))[0]
+    local = straighten.astype(np.float32) @ (rest.T - heads[..., None].astype(np.float32))
+    own = template.shape.faces.max() + 1
+    z = ((local[:, 2] + neutral[:, 2:]) * template.weights).sum(0)[:own]
+    scale = float(height / np.ptp(z))
+    skin = np.concatenate([scale * local, np.ones_like(local[:, :1])], axis=1)
+    skin = (skin * template.weights[:, None]).reshape(-1, len(rest))
+    bones = list(KEYPOINT_BONES)
+    keypoints = scale * np.einsum("jab,jb->ja", straighten[bones], keypoints - heads[bones])
+    mass = DENSITY * volume * scale**3
+    neutral = scale * (neutral - [0, 0, z.min()])
+    return Figure(template.shape, mass, height, neutral, keypoints, skin)
+
+
+@dataclass(frozen=True, eq=False)
+class Human:
+    figure: Figure
+    motion: Motion
+    pace: float = 1.0
+    material = "skin"
+
+    @property
+    def shape(self) -> Shape:
+        return self.figure.shape
+
+    def place(self, times: Float[np.ndarray, " time"]) -> Placed:
+        pose = self.motion.pose(times)
+        return Placed(pose.pelvis, self.figure.vertices(pose))
+
+    def for_wavelength(self, wavelength: float) -> "Human":
+        return self

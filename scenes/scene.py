@@ -1,0 +1,172 @@
+"""One episode's world, built and checked."""
+
+import functools
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from jaxtyping import Float
+
+from ambiray.scenes import materials, schema, surfaces
+from ambiray.scenes.antennas import Aerial, radio_aerials
+from ambiray.scenes.bodies import Body
+from ambiray.scenes.camera import Pinhole
+from ambiray.scenes.errors import InputError
+from ambiray.scenes.geometry import facing
+from ambiray.scenes.human import Human
+from ambiray.scenes.objects import RigidObject, make_object
+from ambiray.scenes.people import make_human
+from ambiray.scenes.radios import Sounder
+from ambiray.scenes.recipe import Episode
+from ambiray.scenes.sionna_xml import mesh_files, read_scene
+from ambiray.scenes.surfaces import Surface
+
+
+@dataclass(frozen=True, eq=False)
+class Building:
+    """All that never moves."""
+
+    surfaces: tuple[Surface, ...]
+    enclosure: Float[np.ndarray, "2 3"] | None  # lowest and highest corner, if indoors
+    seed: int
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    building: Building
+    people: tuple[Human, ...]
+    objects: tuple[RigidObject, ...]
+    aerials: dict[str, tuple[Aerial, Aerial]]  # each radio's transmitter and receiver
+    camera: Pinhole
+    solver: schema.Solver
+
+    @property
+    def bodies(self) -> tuple[Body, ...]:
+        return (*self.people, *self.objects)
+
+
+def on_boundary(surface: Surface, box: Float[np.ndarray, "2 3"]) -> bool:
+    corners = surface.lift(surface.edges[:, 0])
+    return bool((np.abs(corners[:, None] - box).max(0) < 0.05).any())
+
+
+def _enclosure(merged: tuple[Surface, ...]) -> Float[np.ndarray, "2 3"] | None:
+    """The box around the surfaces, if they cover more than half of its boundary."""
+    built = [surface for surface in merged if surface.thickness != surfaces.HALF_SPACE]
+    if not built:
+        return None
+    corners = np.concatenate([surface.lift(surface.edges[:, 0]) for surface in built])
+    box = np.stack([corners.min(0), corners.max(0)])
+    size = box[1] - box[0]
+    covered = sum(surface.outline.area for surface in built if on_boundary(surface, box))
+    return box if size.min() > 1.5 and covered > size @ np.roll(size, 1) else None
+
+
+@functools.lru_cache(maxsize=16)
+def _building(
+    room: schema.Room | None,
+    ground: schema.Ground | None,
+    walls: tuple[schema.Wall, ...],
+    furniture: tuple[schema.Furniture, ...],
+    scene_file: Path | None,
+    _file_version: object,
+) -> Building:
+    # Where faces overlap, the later one stays: a cupboard does not replace the wall behind it.
+    faces = [
+        *(
+            f
+            for i, piece in enumerate(furniture)
+            for f in surfaces.furniture_faces(piece, f"furniture.{i}")
+        ),
+        *([surfaces.ground_face(ground)] if ground else []),
+        *(surfaces.room_faces(room) if room else []),
+        *(read_scene(scene_file) if scene_file else []),
+        *(surfaces.wall_face(wall, f"walls.{i}") for i, wall in enumerate(walls)),
+    ]
+    merged = surfaces.merge(faces)
+    if room:
+        return Building(merged, np.array([(0, 0, 0), room.size], float), room.seed)
+    return Building(merged, _enclosure(merged), 0)
+
+
+def _file_version(scene_file: Path | None) -> object:
+    files = (scene_file, *mesh_files(scene_file)) if scene_file else ()
+    return tuple(path.exists() and path.stat().st_mtime_ns for path in files)
+
+
+def _camera(settings: schema.Camera, aerials: dict[str, tuple[Aerial, Aerial]]) -> Pinhole:
+    """By default, the view of the first radio's transmitter."""
+    first = next(iter(aerials.values()))[0]
+    position = np.array(settings.position or first.position)
+    direction = settings.look_at - position if settings.look_at else first.rotation[:, 0]
+    if not direction.any():
+        raise InputError("camera.look_at: must differ from the camera's position")
+    return Pinhole(position, facing(direction), settings.fov_deg, settings.size)
+
+
+def _check_radios(setup: schema.Setup, scene: Scene) -> None:
+    used = {(f"{s.key}.material", s.material) for s in scene.building.surfaces}
+    used |= {(f"objects.{i}.material", o.material) for i, o in enumerate(setup.objects)}
+    for name, radio in setup.radios.items():
+        for where, material in sorted(used, key=str):
+            for frequency in radio.band_hz:
+                materials.check_band(material, frequency, where=where, radio=name)
+        tx, rx = (aerial.position + aerial.offsets for aerial in scene.aerials[name])
+        points = np.vstack([tx, rx, *(aerial.position for aerial in scene.aerials[name])])
+        for surface in scene.building.surfaces:
+            if surface.touches(points, 1e-4).any():
+                raise InputError(
+                    f"radios.{name}: an antenna lies in a surface of {surface.key}, so it is on "
+                    "neither side. Move it a centimetre off"
+                )
+        if (
+            isinstance(radio, Sounder)
+            and 0 < np.linalg.norm(tx[:, None] - rx, axis=-1).min() < 1e-4
+        ):
+            raise InputError(
+                f"radios.{name}: tx and rx nearly coincide. Put them at the same place or apart"
+            )
+
+
+def _check_inside(episode: Episode, scene: Scene) -> None:
+    setup, box = episode.setup, scene.building.enclosure
+    if box is None:
+        return
+    times = np.linspace(0, setup.duration_s, int(5 * setup.duration_s) + 2)
+    bounds = " × ".join(f"{low:g}–{high:g}" for low, high in box.T[:2])
+    for key, human in zip(episode.people, scene.people, strict=True):
+        if human.figure.height > box[1, 2]:
+            raise InputError(f"{key}.height: the person is taller than the room")
+        route = human.motion.route(times)
+        outside = ((route < box[0, :2]) | (route > box[1, :2])).any(1)
+        if outside.any():
+            person, first = setup.people[episode.people.index(key)], np.argmax(outside)
+            culprit = "motion.path" if isinstance(person.motion, schema.Walk) else "position"
+            raise InputError(
+                f"{key}.{'zone' if person.zone else culprit}: the person is outside the room "
+                f"({bounds} m), at ({route[first, 0]:.2f}, {route[first, 1]:.2f}) after "
+                f"{times[first]:.1f} s"
+            )
+
+
+def build_building(setup: schema.Setup) -> Building:
+    parts = setup.room, setup.ground, setup.walls, setup.furniture, setup.scene_file
+    return _building(*parts, _file_version(setup.scene_file))
+
+
+def build_scene(episode: Episode) -> Scene:
+    setup = episode.setup
+    building = build_building(setup)
+    middle = np.zeros(3) if building.enclosure is None else building.enclosure.mean(0)
+    aerials = {n: radio_aerials(radio, middle, f"radios.{n}") for n, radio in setup.radios.items()}
+    scene = Scene(
+        building,
+        tuple(make_human(episode, index, middle) for index in range(len(setup.people))),
+        tuple(make_object(item, f"objects.{i}") for i, item in enumerate(setup.objects)),
+        aerials,
+        _camera(setup.camera, aerials),
+        setup.solver,
+    )
+    _check_radios(setup, scene)
+    _check_inside(episode, scene)
+    return scene
