@@ -1,0 +1,1 @@
+"""From a scene to signals: propagation, waveforms, receivers and signal processing."""

@@ -1,0 +1,1 @@
+"""Signal processing that serves real recordings as well as simulated ones."""

@@ -1,0 +1,170 @@
+"""The channel of a scene over time: specular paths, bodies and the diffuse tail."""
+
+import dataclasses
+import math
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Complex, Float
+
+from ambiray.scenes import Scene
+from ambiray.scenes.antennas import Aerial
+from ambiray.simulator.propagation import targets
+from ambiray.simulator.propagation.algebra import concrete
+from ambiray.simulator.propagation.band import Band
+from ambiray.simulator.propagation.echoes import Sums
+from ambiray.simulator.propagation.link import Link, Parameters
+from ambiray.simulator.propagation.scattering import add_body
+from ambiray.simulator.propagation.sheets import Partitions, obstacles
+from ambiray.simulator.propagation.static import SpecularPaths
+from ambiray.simulator.propagation.tail import DiffuseTail
+from ambiray.simulator.propagation.timeline import Timeline
+from ambiray.simulator.runtime import in_parallel, prepare
+
+CHUNK_KEYS = 64
+MAX_ARRAY_RADIUS_M = 0.3  # a wider array is solved element by element
+_UPDATE_HZ_PER_GHZ = 12.0
+_MIN_UPDATE_HZ = 25.0
+_CHUNK_VALUES = 400_000  # in a chunk's largest arrays
+
+
+class Channel(NamedTuple):
+    h: Complex[Any, "time output rx tx"]
+    empty: Complex[Any, "frequency rx tx"]  # without the bodies, at each offset of the band
+    echo_power: Float[Any, " time"]  # of the bodies' paths, added without their phases
+
+
+class _Solver:
+    def __init__(
+        self, scene: Scene, tx: Aerial, rx: Aerial, band: Band, parameters: Parameters | None
+    ) -> None:
+        self.scene, self.link = scene, Link.of(scene, tx, rx, band, parameters)
+        building, settings = scene.building, scene.solver
+        partitions = Partitions.of(building, self.link)
+        self.specular = SpecularPaths(building, self.link, settings.max_reflections, partitions)
+        self.tail = None
+        if settings.diffuse and building.enclosure is not None:
+            self.tail = DiffuseTail(building, self.link, settings.tail, partitions)
+        self.bodies = [body.for_wavelength(band.wavelength) for body in scene.bodies]
+        aperture = 2 * math.pi * (tx.radius + rx.radius) / band.wavelength
+        self.sizes = [
+            1 if settings.exact else targets.patch_size(b, aperture, band.spread)
+            for b in self.bodies
+        ]
+        self.outputs = band.outputs, len(rx.elements), len(tx.elements)
+
+    def timeline(self, times: np.ndarray) -> Timeline:
+        if self.scene.solver.exact:
+            return Timeline(times, 1)
+        update_hz = max(_UPDATE_HZ_PER_GHZ * self.link.band.carrier_hz / 1e9, _MIN_UPDATE_HZ)
+        return Timeline.of(times, update_hz * max([1, *(body.pace for body in self.bodies)]))
+
+    def chunk_keys(self, stride: int) -> int:
+        """As many keys at a time as keep the largest arrays small."""
+        widths = [stride * math.prod(self.outputs) / 16, stride * 16]
+        for body, size in zip(self.bodies, self.sizes, strict=True):
+            patches = body.shape.patches(size).part.size
+            spectra = min(self.outputs[0], self.link.band.terms(2 * targets.reach(body)))
+            widths.append(
+                patches * max(size, stride / 4, spectra * math.prod(self.outputs[1:]) / 8)
+            )
+        return int(np.clip(_CHUNK_VALUES / max(widths), 1 if stride == 1 else 11, CHUNK_KEYS))
+
+    def obstacles(self, times: np.ndarray) -> list[tuple[int, ...]]:
+        """For each body, what can come between it and the antennas. People stay indoors."""
+        scene, places = self.scene, np.array(self.link.places)
+        span = np.array([times.min(), times.max()])
+        visited = [places[:0]] * len(scene.people) + [o.place(span).origin for o in scene.objects]
+        return [obstacles(scene.building, np.vstack([places, points])) for points in visited]
+
+    def chunk(self, keys: np.ndarray, stride: int, between: list[tuple[int, ...]]) -> Sums:
+        scene, link = self.scene, self.link
+        shape = (len(keys) - (3 if stride > 1 else 0), stride)
+        sums = Sums(np.zeros((*shape, *self.outputs), np.complex64), np.zeros(shape, np.float32))  # type: ignore[arg-type]
+        found = [
+            targets.target(body, keys, link.shifts[index], size)
+            for index, (body, size) in enumerate(zip(self.bodies, self.sizes, strict=True))
+        ]
+        for target, blockers in zip(found, between, strict=True):
+            depth = scene.solver.body_reflections
+            sums = add_body(sums, link, scene.building, depth, blockers, target, found, stride)
+        if self.tail:
+            routes = [p.motion.route(keys) + link.shifts[i][:2] for i, p in enumerate(scene.people)]
+            sums = self.tail.add_to(sums, routes, stride)
+        return self.specular.add_to(sums, found, len(keys), stride)
+
+
+def _solve(
+    scene: Scene,
+    tx: Aerial,
+    rx: Aerial,
+    band: Band,
+    times: np.ndarray,
+    parameters: Parameters | None,
+) -> Channel:
+    solver = _Solver(scene, tx, rx, band, parameters)
+    still = not any(body.pace for body in scene.bodies)
+    timeline = solver.timeline(times[:1] if still else times)
+    between = solver.obstacles(times)
+    chunks = timeline.chunks(solver.chunk_keys(timeline.stride))
+    xp: Any = np if parameters is None else jnp
+
+    def solve_chunk(keys: np.ndarray) -> list[Any]:
+        return [
+            xp.asarray(a).reshape(-1, *a.shape[2:])
+            for a in solver.chunk(keys, timeline.stride, between)
+        ]
+
+    results = (in_parallel if parameters is None else map)(solve_chunk, chunks)
+    h, power = (
+        xp.concatenate(parts)[: len(timeline.times)] for parts in zip(*results, strict=True)
+    )
+    if still:
+        h, power = h.repeat(len(times), 0), power.repeat(len(times), 0)
+    parts = [*solver.specular.unshadowed, *([solver.tail.unstirred] if solver.tail else [])]
+    nothing = np.zeros((len(band.offsets_hz), *solver.outputs[1:]), np.complex64)
+    return Channel(h, sum(map(concrete, parts), nothing), power)
+
+
+def _elements(aerial: Aerial) -> list[tuple[Aerial, np.ndarray]]:
+    """The pieces in which to solve an array, and how far each is from its position."""
+    if aerial.radius <= MAX_ARRAY_RADIUS_M:
+        return [(aerial, np.zeros(3))]
+    return [
+        (
+            dataclasses.replace(
+                aerial, position=aerial.position + offset, elements=np.zeros((1, 3))
+            ),
+            offset,
+        )
+        for offset in aerial.offsets
+    ]
+
+
+def channel(
+    scene: Scene,
+    tx: Aerial,
+    rx: Aerial,
+    band: Band,
+    times: Float[np.ndarray, " time"],
+    parameters: Parameters | None = None,
+) -> Channel:
+    """With `parameters`, the result is a JAX array that `jax.grad` can follow back to them."""
+    prepare()
+    xp: Any = np if parameters is None else jnp
+
+    def solve(source: tuple[Aerial, np.ndarray], sink: tuple[Aerial, np.ndarray]) -> Channel:
+        moved = parameters and parameters._replace(
+            tx=parameters.tx + source[1], rx=parameters.rx + sink[1]
+        )
+        return _solve(scene, source[0], sink[0], band, times, moved)
+
+    with jax.enable_x64(parameters is None or jax.config.jax_enable_x64):  # type: ignore[attr-defined]
+        grid = [[solve(source, sink) for source in _elements(tx)] for sink in _elements(rx)]
+    return Channel(
+        xp.block([[piece.h for piece in row] for row in grid]),
+        np.block([[piece.empty for piece in row] for row in grid]),
+        sum(piece.echo_power for row in grid for piece in row) / (len(grid) * len(grid[0])),
+    )

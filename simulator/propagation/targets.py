@@ -1,0 +1,103 @@
+"""A body over one chunk of keys, in the forms that the kernels take."""
+
+import math
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+from jaxtyping import Array, Float, Float32, Int
+
+from ambiray.scenes.bodies import Body
+from ambiray.scenes.shapes import Patches
+from ambiray.simulator.propagation import ellipsoids
+from ambiray.simulator.propagation.algebra import Vec, concrete
+from ambiray.simulator.propagation.routes import Spheres
+from ambiray.simulator.runtime import kernel
+
+_PATCH_RADIUS_M = 0.07
+_PHASE_ERROR = 0.15  # rad, at the rim of a patch
+_RANGE_M = 3.0
+
+
+class Facets(NamedTuple):
+    """Faces, with axes (face, key, patch). A rigid body has one key."""
+
+    corners: tuple[Vec, Vec, Vec]  # from the patch's centre
+    normal: Vec
+    area: Float[Array, "face key patch"]
+    height: Float[Array, "face key patch"]  # of the face's plane over the patch's centre
+
+
+class Target(NamedTuple):
+    body: Body
+    origin: Any  # (3, key)
+    spheres: Spheres
+    parts: ellipsoids.Ellipsoids
+    whole: ellipsoids.Ellipsoids
+    outline: Any  # (3, key, point), from the origin
+    patches: Patches
+    vertices: Any
+
+
+def patch_size(body: Body, aperture_phase: float, spread: float) -> int:
+    """How many faces may share one direction to the arrays, and one delay.
+
+    `aperture_phase` is k times the arrays' radii; `spread` is the band's phase per metre.
+    """
+    slope = aperture_phase / _RANGE_M + 2 * spread
+    radius = _PHASE_ERROR / max(slope, _PHASE_ERROR / _PATCH_RADIUS_M)
+    return 2 ** int(np.clip(math.log2(math.pi * radius**2 / body.shape.face_area), 0, 8))
+
+
+def reach(body: Body) -> float:
+    """A bound on the distance from a body's origin to its surface, in any pose [m]."""
+    vertices = body.shape.vertices
+    return math.ceil(3.4 * np.linalg.norm(vertices - vertices.mean(0), axis=1).max()) / 2
+
+
+def target(body: Body, times: Float[np.ndarray, " key"], shift: Any, size: int) -> Target:
+    origin, vertices = body.place(times)
+    origin = origin + shift
+    fitted = ellipsoids.fit(vertices, body.shape.shares)
+    outline = vertices[..., body.shape.outlines.min() :]
+    radii = np.sqrt((outline**2).sum(0).max(1)) + 0.1
+    return Target(
+        body,
+        origin.T,
+        Spheres(concrete(origin), np.broadcast_to(radii, len(times))),
+        jax.device_put(fitted.pick((slice(-1),))),
+        jax.device_put(fitted.pick((-1,))),
+        jax.device_put(outline),
+        body.shape.patches(size),
+        vertices,
+    )
+
+
+@kernel
+def facets(
+    origin: Float[Array, "3 key"],
+    vertices: Float32[Array, "3 #key vertex"],
+    corners: Int[Array, "3 face patch"],
+) -> tuple[Vec, Facets]:
+    """The centres of the patches, in the world, and their faces."""
+
+    keys, count = vertices.shape[1:]
+    # One flat gather, in the layout that is wanted. Gathering whole columns needs a transpose.
+    flat = corners[:, :, None] + count * np.arange(keys, dtype=np.int32)[:, None]
+    gathered = jax.lax.optimization_barrier(
+        [
+            [
+                axis.ravel().at[index].get(mode="promise_in_bounds", wrap_negative_indices=False)
+                for axis in vertices
+            ]
+            for index in flat
+        ]
+    )
+    points = [Vec(*corner) for corner in gathered]
+    centre = Vec(*(axis.mean(0) for axis in (points[0] + points[1] + points[2]) * (1 / 3)))
+    a, b, c = (point - centre for point in points)
+    doubled = (b - a).cross(c - a)
+    normal = doubled * (1 / doubled.norm)
+    return Vec(*origin[..., None]) + centre, Facets(
+        (a, b, c), normal, doubled @ normal / 2, a @ normal
+    )

@@ -1,0 +1,14 @@
+"""From a scene to what each radio records."""
+
+from collections.abc import Callable
+from typing import Any
+
+from ambiray.simulator.receivers import self_mixer, sounder
+from ambiray.simulator.receivers.recording import XYZ, Field, Job, Recording, clock, placement
+
+RECEIVERS: dict[str, Callable[[Any, Job], Recording]] = {
+    "ars": self_mixer.receive,
+    "sounder": sounder.receive,
+}
+
+__all__ = ["RECEIVERS", "XYZ", "Field", "Job", "Recording", "clock", "placement"]

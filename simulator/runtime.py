@@ -1,0 +1,71 @@
+"""Caches on disk, and threads."""
+
+import functools
+import os
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import ParamSpec, TypeVar
+
+import jax
+import platformdirs
+from threadpoolctl import ThreadpoolController
+
+P = ParamSpec("P")
+A = TypeVar("A")
+R = TypeVar("R")
+_MAX_THREADS = 4  # beyond this, Python's lock is the limit
+
+
+# Kernels are too short to gain from XLA's threads, so whole chunks run side by side instead.
+_CPU_OPTIONS = {
+    "xla_cpu_prefer_vector_width": 512,
+    "xla_disable_hlo_passes": "cpu-parallel-task-assigner",
+}
+
+
+def kernel(function: Callable[P, R], static_argnames: str | tuple[str, ...] = ()) -> Callable[P, R]:
+    """`jax.jit`, tuned for short kernels."""
+    return jax.jit(function, static_argnames=static_argnames, compiler_options=_CPU_OPTIONS)
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("AMBIRAY_CACHE") or platformdirs.user_cache_dir("ambiray"))
+
+
+@functools.cache
+def prepare() -> None:
+    """Keep compiled kernels between runs, unless JAX has been told where to keep them."""
+    if jax.config.values["jax_compilation_cache_dir"] is None:
+        jax.config.update("jax_compilation_cache_dir", str(cache_folder() / "jax"))
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+
+
+@functools.cache
+def _libraries() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+def one_blas_thread() -> AbstractContextManager[object]:
+    """NumPy's matrices here are small, and its idle threads would spin on the kernels' cores."""
+    return _libraries().limit(limits=1, user_api="blas")
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@functools.cache
+def _pool(_process: int) -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(min(_cores(), _MAX_THREADS), thread_name_prefix="ambiray")
+
+
+def in_parallel(function: Callable[[A], R], items: Iterable[A]) -> list[R]:
+    """`map`, on threads that have JAX's double precision switched on."""
+
+    def call(item: A) -> R:
+        with jax.enable_x64(True):
+            return function(item)
+
+    return list(_pool(os.getpid()).map(call, items))

@@ -1,0 +1,1 @@
+"""Ambient signals. Only this package imports Sionna, and it hands out NumPy arrays."""
