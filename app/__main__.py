@@ -1,0 +1,5 @@
+"""`python -m ambiray`."""
+
+from ambiray.cli import main
+
+main()

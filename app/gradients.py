@@ -1,0 +1,49 @@
+"""The channel as a function that JAX can differentiate."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from jaxtyping import Array, Complex
+
+from ambiray.datasets.layout import sample_times
+from ambiray.scenes import InputError, RecipeSource, build_scene, load_recipe
+from ambiray.scenes.radios import Sounder
+from ambiray.simulator.propagation import Band, Parameters, channel, nominal
+
+
+def differentiable(
+    recipe: RecipeSource,
+    radio: str | None = None,
+    seed: int = 0,
+    *,
+    set: dict[str, Any] | None = None,
+) -> tuple[Callable[[Parameters], Complex[Array, "time frequency rx tx"]], Parameters]:
+    """A sounder's channel as a function of `Parameters`, and the recipe's own parameters.
+
+    Use it with `jax.grad`, inside `jax.enable_x64(True)` for full precision. It cannot go inside
+    `jax.jit`, because it looks for paths again at each call. Antennas keep their orientation.
+    """
+    loaded = load_recipe(recipe, set)
+    episode = loaded.episode(seed, 0)
+    sounders = {k: r for k, r in episode.setup.radios.items() if isinstance(r, Sounder)}
+    name = radio or next(iter(sounders), "")
+    if name not in sounders:
+        raise InputError(
+            f"{loaded.name}: gradients need a sounder. It has: {', '.join(sounders) or 'none'}"
+        )
+    settings = sounders[name]
+    if max(map(abs, settings.offsets_hz)) > 0.01 * settings.carrier_hz:
+        raise InputError(
+            f"{loaded.name}: radios.{name}.offsets_hz: gradients need them within 1% of the carrier"
+        )
+    with loaded.blamed(episode.variant):
+        scene = build_scene(episode)
+    tx, rx = scene.aerials[name]
+    band = Band(settings.carrier_hz, np.array(settings.offsets_hz))
+    times = sample_times(episode.setup.duration_s, settings.rate_hz)
+
+    def h(parameters: Parameters) -> Array:
+        return channel(scene, tx, rx, band, times, parameters).h
+
+    return h, nominal(scene, tx, rx, settings.carrier_hz)

@@ -1,0 +1,1 @@
+"""Episodes to and from zarr: labels, the store and generation."""

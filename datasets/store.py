@@ -1,0 +1,120 @@
+"""The zarr store. Whatever stops a writer, readers see only whole episodes.
+
+Chunks are written beyond the arrays' visible shape, and no chunk spans episodes. Then each
+array grows, and last the consolidated metadata, which readers go by, is replaced.
+"""
+
+import asyncio
+import json
+import os
+import warnings
+from collections.abc import Coroutine, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xarray as xr
+import zarr
+from zarr.core.sync import sync
+
+from ambiray.scenes import InputError
+from ambiray.simulator.receivers import Field, Recording
+
+FORMAT_VERSION = 1
+_CHUNK_BYTES = 4_000_000
+
+Groups = dict[str, Recording]
+
+
+def field_attributes(field: Field) -> dict[str, Any]:
+    names = {} if field.names is None else {"names": list(field.names)}
+    return {"units": field.units, "long_name": field.description, **names}
+
+
+def _create_array(group: zarr.Group, name: str, field: Field, *, per_episode: bool) -> zarr.Array:
+    values = np.asarray(field.values)
+    chunks = [max(size, 1) for size in values.shape]
+    if field.dims[:1] == ("time",):
+        chunks[0] = int(np.clip(_CHUNK_BYTES // max(values[0].nbytes, 1), 1, chunks[0]))
+    return group.create_array(
+        name,
+        shape=(0,) * per_episode + values.shape,
+        chunks=(1,) * per_episode + tuple(chunks),
+        dtype=str if values.dtype == object else values.dtype,
+        dimension_names=("episode",) * per_episode + field.dims,
+        attributes=field_attributes(field),
+        # One folder for each array, and not one for each chunk.
+        chunk_key_encoding={"name": "default", "separator": "."},
+    )
+
+
+def _commit(path: Path) -> None:
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Consolidated metadata is currently not part")
+        zarr.consolidate_metadata(path)
+
+
+def create(path: Path, attributes: dict[str, Any], example: Groups) -> None:
+    """A store of no episodes, laid out like `example`."""
+    root = zarr.create_group(path, attributes=attributes, zarr_format=3)
+    for name, recording in example.items():
+        group = root.create_group(name, attributes=recording.attributes)
+        for key, field in recording.coordinates.items():
+            _create_array(group, key, field, per_episode=False)[:] = field.values
+        for key, field in recording.fields.items():
+            _create_array(group, key, field, per_episode=True)
+    _commit(path)
+
+
+async def _together(steps: Iterator[Coroutine[Any, Any, Any]]) -> None:
+    """Let every step end before any failure is raised, so that none outlives the lock."""
+    for outcome in await asyncio.gather(*steps, return_exceptions=True):
+        if isinstance(outcome, BaseException):
+            raise outcome
+
+
+def append(path: Path, episodes: list[Groups]) -> None:
+    """Add episodes after the last committed one. The caller holds the store's lock."""
+    root = zarr.open_group(path, mode="r+", use_consolidated=True)
+    first = _count(root)
+    grown = []
+    for name, recording in episodes[0].items():
+        for key in recording.fields:
+            array = root[f"{name}/{key}"]
+            assert isinstance(array, zarr.Array)
+            values = np.stack([episode[name].fields[key].values for episode in episodes])
+            metadata = array.metadata.update_shape((first + len(episodes), *array.shape[1:]))
+            grown.append((zarr.AsyncArray(metadata, array.store_path), values))  # type: ignore[call-overload]
+    sync(_together(array.setitem(slice(first, None), values) for array, values in grown))
+    sync(_together(array.resize(array.shape, delete_outside_chunks=False) for array, _ in grown))
+    _commit(path)
+
+
+def _count(root: zarr.Group) -> int:
+    variant = root["episodes/variant"]
+    assert isinstance(variant, zarr.Array)
+    return variant.shape[0]
+
+
+def describe(path: Path) -> tuple[dict[str, Any], int]:
+    """A store's root attributes, and how many episodes it holds."""
+    if not path.exists():
+        raise InputError(f"there is no dataset {path}")
+    try:
+        root = zarr.open_group(path, mode="r", use_consolidated=True)
+        attributes = dict(root.attrs)
+        version, count = attributes["format_version"], _count(root)
+    except (OSError, ValueError, KeyError, TypeError, json.JSONDecodeError):
+        raise InputError(f"{path} is not an Ambiray dataset") from None
+    if version != FORMAT_VERSION:
+        raise InputError(
+            f"{path} has format version {version}, and this Ambiray reads version "
+            f"{FORMAT_VERSION}. Upgrade Ambiray."
+        )
+    return attributes, count
+
+
+def open_dataset(path: str | os.PathLike[str]) -> xr.DataTree:
+    """Open a dataset lazily, after checking its format version."""
+    describe(Path(path))
+    return xr.open_datatree(path, engine="zarr", consolidated=True)
