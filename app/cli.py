@@ -157,9 +157,8 @@ def validate(
                 "ok" if row["passed"] else "MISS",
             )
         _console().print(table)
-        print(
-            f"{sum(row['passed'] for row in report['results'])} of {len(report['results'])} met. Plots are in {out}."
-        )
+        met = sum(row["passed"] for row in report["results"])
+        print(f"{met} of {len(report['results'])} met. Plots are in {out}.")
     raise typer.Exit(not report["passed"])
 
 

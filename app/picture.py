@@ -40,7 +40,9 @@ def _draw_scene(
                 axes.plot(*surface.lift(surface.edges)[..., :2].T, color="0.45", lw=1)
     for name, (a, b) in setup.zones.items():
         axes.fill([a[0], b[0], b[0], a[0]], [a[1], a[1], b[1], b[1]], color="0.92")
-        axes.text(*np.mean([a, b], axis=0), name, ha="center", fontsize=7, parse_math=False)
+        axes.text(
+            (a[0] + b[0]) / 2, (a[1] + b[1]) / 2, name, ha="center", fontsize=7, parse_math=False
+        )
     for person, route in enumerate(labels["position"].values.swapaxes(0, 1)):
         axes.plot(*route[:, :2].T, color=f"C{person}", lw=1)
         for stroke in _STROKES:

@@ -84,7 +84,7 @@ def append(path: Path, episodes: list[Groups]) -> None:
             assert isinstance(array, zarr.Array)
             values = np.stack([episode[name].fields[key].values for episode in episodes])
             metadata = array.metadata.update_shape((first + len(episodes), *array.shape[1:]))
-            grown.append((zarr.AsyncArray(metadata, array.store_path), values))  # type: ignore[call-overload]
+            grown.append((zarr.AsyncArray(metadata, array.store_path), values))
     sync(_together(array.setitem(slice(first, None), values) for array, values in grown))
     sync(_together(array.resize(array.shape, delete_outside_chunks=False) for array, _ in grown))
     _commit(path)

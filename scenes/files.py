@@ -3,11 +3,10 @@
 import functools
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import Any, TypeVar
 
 from ambiray.scenes.errors import InputError
 
-P = ParamSpec("P")
 T = TypeVar("T")
 
 
@@ -20,16 +19,16 @@ def read_text(path: Path) -> str:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
 
 
-def until_changed(read: Callable[Concatenate[Path, P], T]) -> Callable[Concatenate[Path, P], T]:
+def until_changed(read: Callable[..., T]) -> Callable[..., T]:
     """Remember a reader's result for as long as its file stays the same."""
 
     @functools.lru_cache(maxsize=32)
-    def cached(path: Path, _version: tuple[int, int], /, *args: Any, **kwargs: Any) -> T:
-        return read(path, *args, **kwargs)
+    def cached(path: Path, _version: tuple[int, int], /, *args: Any) -> T:
+        return read(path, *args)
 
     @functools.wraps(read)
-    def reader(path: Path, /, *args: P.args, **kwargs: P.kwargs) -> T:
+    def reader(path: Path, /, *args: Any) -> T:
         status = path.stat()
-        return cached(path, (status.st_mtime_ns, status.st_size), *args, **kwargs)
+        return cached(path, (status.st_mtime_ns, status.st_size), *args)
 
     return reader

@@ -58,9 +58,8 @@ def _template(detail: str) -> _Template:
     outlines, sources = [], list(range(len(weights)))
     for index in range(len(_PARTS)):
         members = np.union1d(faces[part == index], np.flatnonzero(shares[:, index] > 0.2))
-        chosen, scale = hull_points(points[0, members], _OUTLINE_POINTS)
-        centre = points[:, members].mean(1, keepdims=True)
-        corners = centre + scale * (points[:, members[chosen]] - centre)
+        chosen, _ = hull_points(points[0, members], _OUTLINE_POINTS)
+        corners = points[:, members[chosen]]
         outlines.append(len(sources) + hull_edges(corners[0]))
         points = np.concatenate([points, corners], axis=1)
         sources += list(members[chosen])
@@ -129,7 +128,7 @@ def make_figure(
 ) -> Figure:
     """Without a sex, the shape lies midway. Without a mass, the build is average."""
     template = _template(detail)
-    sexes = {"female": [1, 0], "male": [0, 1], None: [0.5, 0.5]}[sex]
+    sexes = np.array({"female": [1, 0], "male": [0, 1], None: [0.5, 0.5]}[sex])
     builds = np.einsum("s,a,sabc->bc", sexes, _blend(age, template.ages), template.table)
     faces = template.shape.faces
 

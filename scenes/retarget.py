@@ -121,7 +121,7 @@ def _trunk(source: _Source, joints: dict[str, int], rotations: np.ndarray) -> No
         max(set(line) & set(_ancestors(capture, joints[bone])), key=line.index)
         for bone in ("left_thigh", "left_upper_arm")
     )
-    base, top = sum(hips) / 2, sum(shoulders) / 2
+    base, top = np.mean(hips, axis=0), np.mean(shoulders, axis=0)
     # Rigs place their spine's joints too differently to copy. So the pelvis and the chest
     # keep their own turns, zeroed where the trunk is most upright, and the spine blends them.
     rise = unit(top - base)

@@ -50,7 +50,7 @@ def _slab(bsdf: ElementTree.Element) -> tuple[materials.Material, float]:
 def _transform(shape: ElementTree.Element) -> np.ndarray:
     total = np.eye(4)
     for step in shape.iterfind("transform/*"):
-        default = 1.0 if step.tag == "scale" else 0.0
+        default = "1" if step.tag == "scale" else "0"
         listed = step.get("value", "").replace(",", " ").split()
         numbers = np.array(listed or [step.get(axis, default) for axis in "xyz"], float)
         matrix = np.eye(4)

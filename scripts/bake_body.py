@@ -148,9 +148,8 @@ def main():
     )
     table = left[:, :COMPONENTS]
     components = np.einsum("sc,svx->cvx", table, shapes - template)
-    print(
-        f"shape error {1e3 * stature * np.sqrt((spread[COMPONENTS:] ** 2).sum() / len(shapes) / area.sum()):.1f} mm"
-    )
+    error = stature * np.sqrt((spread[COMPONENTS:] ** 2).sum() / len(shapes) / area.sum())
+    print(f"shape error {1e3 * error:.1f} mm")
     asset = {
         "ages": np.array(AGES, float),
         "table": table.reshape(2, len(AGES), len(BUILDS), COMPONENTS),

@@ -1,20 +1,22 @@
 """Caches on disk, and threads."""
 
+import contextlib
+import contextvars
 import functools
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import ParamSpec, TypeVar
+from typing import Any, TypeVar
 
 import jax
 import platformdirs
 from threadpoolctl import ThreadpoolController
 
-P = ParamSpec("P")
 A = TypeVar("A")
 R = TypeVar("R")
+_differentiating = contextvars.ContextVar("differentiating", default=False)
 _MAX_THREADS = 4  # beyond this, Python's lock is the limit
 
 
@@ -25,9 +27,32 @@ _CPU_OPTIONS = {
 }
 
 
-def kernel(function: Callable[P, R], static_argnames: str | tuple[str, ...] = ()) -> Callable[P, R]:
-    """`jax.jit`, tuned for short kernels."""
-    return jax.jit(function, static_argnames=static_argnames, compiler_options=_CPU_OPTIONS)
+def kernel(
+    function: Callable[..., R], static_argnames: str | tuple[str, ...] = ()
+) -> Callable[..., R]:
+    """`jax.jit`, tuned for short kernels. It takes NumPy arrays and numbers for JAX arrays."""
+    plain = jax.jit(function, static_argnames=static_argnames)
+    tuned = jax.jit(function, static_argnames=static_argnames, compiler_options=_CPU_OPTIONS)
+
+    @functools.wraps(function)
+    def call(*args: Any, **kwargs: Any) -> R:
+        return (plain if _differentiating.get() else tuned)(*args, **kwargs)
+
+    return call
+
+
+@contextlib.contextmanager
+def precision(*, differentiating: bool) -> Iterator[None]:
+    """Switch on double precision; or, for gradients, keep the caller's and drop the tuning.
+
+    JAX takes no compiler options under `jax.grad`, and runs the backward pass outside this block.
+    """
+    token = _differentiating.set(differentiating)
+    try:
+        with contextlib.nullcontext() if differentiating else jax.enable_x64(True):
+            yield
+    finally:
+        _differentiating.reset(token)
 
 
 def cache_folder() -> Path:
@@ -65,7 +90,7 @@ def in_parallel(function: Callable[[A], R], items: Iterable[A]) -> list[R]:
     """`map`, on threads that have JAX's double precision switched on."""
 
     def call(item: A) -> R:
-        with jax.enable_x64(True):
+        with precision(differentiating=False):
             return function(item)
 
     return list(_pool(os.getpid()).map(call, items))

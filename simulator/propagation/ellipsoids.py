@@ -1,5 +1,6 @@
 """Ellipsoids that stand for bodies and their parts, where a soft shadow is enough."""
 
+import math
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
@@ -52,15 +53,13 @@ def approach(
     """
     x, d = offset.times(shape.axes), direction.times(shape.axes)
     a, b, c = (size * variance for variance in shape.variances)
-    p, q, r = a + blur, b + blur, c + blur
-    # The metric, times the product of the three squared semi-axes.
-    weighted = Vec(q * r * d.x, p * r * d.y, p * q * d.z)
-    inverse = 1 / (weighted @ d * (p * q * r) + 1e-36)
-    distance = jnp.clip(weighted @ x * (p * q * r) * inverse, *span)
-    gap = x - d * distance
-    miss = (q * r * gap.x**2 + p * r * gap.y**2 + p * q * gap.z**2) * (weighted @ d) * inverse
+    metric = Vec(1 / (a + blur), 1 / (b + blur), 1 / (c + blur))
+    weighted = Vec(*(m * component for m, component in zip(metric, d, strict=True)))
+    inverse = 1 / (weighted @ d + 1e-6)
+    distance = jnp.clip(weighted @ x * inverse, *span)
+    miss = metric @ Vec(*(gap**2 for gap in x - d * distance))
     outline = b * c * d.x**2 + a * c * d.y**2 + a * b * d.z**2
-    return Approach(distance, miss, jnp.sqrt(outline * (p * q * r) * inverse))
+    return Approach(distance, miss, jnp.sqrt(outline * math.prod(metric) * inverse + 1e-12))
 
 
 def opacity(near: Approach) -> Float[Array, "*n"]:

@@ -170,7 +170,8 @@ def trace(
     mirrors = [sheets.sheet(building, index) for index in route.mirrors]
     planes = [*(mirror.frame[2] for mirror in mirrors), _NO_PLANE]
     length, segment, field = _launch(centres, end.position, route.affine, end.element, planes[0])
-    segments, lit = [segment], np.ones(segment.end.shape, np.float32)
+    segments = [segment]
+    lit: Any = np.ones(segment.end.shape, np.float32)
     for mirror, plane in zip(mirrors, planes[1:], strict=True):
         segment, lit = _mirror(segment, lit, mirror, plane, wavelength)
         segments.append(segment)

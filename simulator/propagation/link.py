@@ -74,7 +74,7 @@ class Link:
         rows = [given.materials[_name(material)] for material in materials]
         rows += [np.array([1.0, 0.0])] * (8 - len(rows) % 8)
         stack = np.stack if parameters is None else jnp.stack
-        eta = stack(rows) * _per_siemens(band.carrier_hz)  # type: ignore[operator]
+        eta = stack(rows) * _per_siemens(band.carrier_hz)
         alike = all(
             np.array_equal(getattr(tx, name), getattr(rx, name))
             for name in ("position", "rotation", "pattern", "gain", "jones", "table")

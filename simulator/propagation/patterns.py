@@ -27,8 +27,10 @@ class Element:
 
     @staticmethod
     def of(aerial: Aerial) -> "Element":
-        arrays = (aerial.rotation, np.float32(aerial.gain), aerial.jones, aerial.table)
-        return Element(*jax.device_put(arrays), aerial.pattern)
+        gain = np.float32(aerial.gain)
+        return jax.device_put(
+            Element(aerial.rotation, gain, aerial.jones, aerial.table, aerial.pattern)
+        )
 
 
 def _spherical(k: Vec) -> tuple[Vec, Vec]:

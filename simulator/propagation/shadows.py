@@ -14,6 +14,7 @@ from jaxtyping import Array, Complex, Float, Int
 
 from ambiray.simulator.propagation.algebra import Split, Vec, lag, single, smoothstep
 from ambiray.simulator.propagation.ellipsoids import Ellipsoids, approach
+from ambiray.simulator.propagation.link import End
 from ambiray.simulator.propagation.sheets import Partitions, passing
 from ambiray.simulator.runtime import kernel
 
@@ -34,6 +35,15 @@ class Lines(NamedTuple):
             for position, affine in ((tx, self.from_tx), (rx, self.from_rx))
         )
         return start, end
+
+
+class Silhouette(NamedTuple):
+    """The outlines of a body's parts."""
+
+    origin: Float[Any, "3 key"]
+    points: Float[Any, "3 #key point"]  # from the origin
+    edges: Int[Any, "part edge 2"]
+    centres: Float[Any, "3 part #key"]
 
 
 def _between_ends(along: Array, length: Array) -> Array:
@@ -133,33 +143,82 @@ def _union(left: Float[Array, "part *n"], right: Float[Array, "part *n"]) -> tup
     return start, jnp.maximum(right, start)
 
 
-@functools.partial(kernel, static_argnames="rows")
+def _axis_shifts(
+    lines: Lines, line: Array, ways: list[tuple[Array, Array]], along: Array, length: Array
+) -> Vec:
+    """How far the line between two elements runs from the line between the phase centres.
+
+    Each way holds the offsets at the line's start and end. Axes: key, way, pair of elements.
+    """
+    share = jnp.clip(along / length, 0.02, 0.98)[:, None, None]
+    shifts = []
+    for reverse, (at_start, at_end) in enumerate(ways):
+        first = Vec(*at_start.T).times(lines.from_tx[:, :3, line])[None, :] * (1 - share)
+        second = Vec(*at_end.T).times(lines.from_rx[:, :3, line])[:, None] * share
+        shifts.append([(c.mT if reverse else c).reshape(len(along), -1) for c in first + second])
+    return single(Vec(*(jnp.stack(axis, 1) for axis in zip(*shifts, strict=True))))
+
+
+def _integral(left: Array, right: Array, borders: Array, du: Array, dv: Array) -> Split:
+    """K over the rows' spans, about the axes (du, dv) of shape (key, n).
+
+    Rows are integrated for three axes at most, and a parabola through those serves the rest.
+    """
+
+    def across(shift: Array) -> Split:
+        spans = fresnel_integral(right - shift) - fresnel_integral(left - shift)
+        return spans.map(lambda parts: parts.sum(0)[:, None])
+
+    if du.shape[1] <= 2:
+        each = [across(shift[:, None]) for shift in du.T]
+        strips = jax.tree.map(lambda *columns: jnp.concatenate(columns, 1), *each)
+    else:
+        most = jnp.abs(du).max(1, keepdims=True) + 1e-6
+        x = (du / most)[..., None]
+        strips = across(0 * most) * (1 - x * x)
+        strips += across(most) * (x * (x + 1) / 2) + across(-most) * (x * (x - 1) / 2)
+    upward = fresnel_integral(borders[:, None] - dv[..., None])
+    total = (strips * (upward[..., 1:] - upward[..., :-1])).map(lambda rows: rows.sum(-1))
+    return Split(0.0, 0.5) * total
+
+
+@functools.partial(kernel, static_argnames=("rows", "both_ways"))
 def transmission(
     lines: Lines,
     line: Int[Array, ""],
     weight: Float[Array, "line key"],
-    antennas: tuple[Array, Array],
-    origin: Float[Array, "3 key"],
-    outline: Float[Array, "3 #key point"],
-    edges: Int[Array, "part edge 2"],
-    centres: Float[Array, "3 part #key"],
+    ends: tuple[End, End],
+    silhouette: Silhouette,
     wavelength: Array,
     rows: int,
-) -> Complex[Array, " key"]:
-    """The factor by which one body's shadow multiplies the paths along one line."""
-    start, end = (point[line] for point in lines.ends(*antennas))
+    both_ways: bool,
+) -> Complex[Array, "way key pair"]:
+    """The factor by which one body's shadow multiplies the paths along one line.
+
+    Pairs of elements are numbered with the receiver's slowest.
+    """
+    (tx, rx), (origin, outline, edges, centres) = ends, silhouette
+    start, end = (point[line] for point in lines.ends(tx.position, rx.position))
     ray, offset = single((end - start, Vec(*origin) - start))
-    direction = ray * (1 / ray.norm)
-    u, v = _fresnel_plane(offset + Vec(*outline.swapaxes(1, 2)), direction, ray.norm, wavelength)
+    length = ray.norm
+    direction = ray * (1 / length)
+    u, v = _fresnel_plane(offset + Vec(*outline.swapaxes(1, 2)), direction, length, wavelength)
     low, high = v.min(0)[:, None], v.max(0)[:, None]
     borders = low + (high - low) * np.linspace(0, 1, rows + 1, dtype=np.float32)
     right, left = _spans(u, v, edges, (borders[:, 1:] + borders[:, :-1]) / 2)
-    present = _between_ends((offset + Vec(*centres)) @ direction, ray.norm)[..., None]
-    middle, half = (right - left) / 2, jnp.maximum(right + left, 0) / 2 * present
-    left, right = jax.lax.optimization_barrier(
-        _union(*jax.lax.optimization_barrier((middle - half, middle + half)))
+    along = (offset + Vec(*centres)) @ direction
+    middle = (right - left) / 2
+    half = jnp.maximum(right + left, 0) / 2 * _between_ends(along, length)[..., None]
+    # The barriers keep XLA from working the spans out again for each use.
+    spans = jax.lax.optimization_barrier((middle - half, middle + half))
+    left, right = jax.lax.optimization_barrier(_union(*spans))
+
+    ways = [(tx.offsets, rx.offsets), (rx.offsets, tx.offsets)][: 1 + both_ways]
+    depth = jnp.clip(along.mean(0), _END_M, jnp.maximum(length - _END_M, _END_M))
+    shifts = _axis_shifts(lines, line, ways, depth, length)
+    across = shifts - direction * (shifts @ direction)
+    du, dv = _fresnel_plane(
+        across + direction * depth[:, None, None], direction, length, wavelength
     )
-    across = (fresnel_integral(right) - fresnel_integral(left)).map(lambda parts: parts.sum(0))
-    upward = fresnel_integral(borders)
-    blocked = (across * (upward[:, 1:] - upward[:, :-1])).map(lambda strips: strips.sum(1))
-    return (1 - Split(0.0, 0.5) * blocked * weight[line]).joined
+    blocked = _integral(left, right, borders, du.reshape(len(du), -1), dv.reshape(len(dv), -1))
+    return (1 - blocked * weight[line][:, None]).joined.reshape(du.shape).swapaxes(0, 1)

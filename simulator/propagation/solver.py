@@ -4,7 +4,6 @@ import dataclasses
 import math
 from typing import Any, NamedTuple
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Complex, Float
@@ -21,10 +20,10 @@ from ambiray.simulator.propagation.sheets import Partitions, obstacles
 from ambiray.simulator.propagation.static import SpecularPaths
 from ambiray.simulator.propagation.tail import DiffuseTail
 from ambiray.simulator.propagation.timeline import Timeline
-from ambiray.simulator.runtime import in_parallel, prepare
+from ambiray.simulator.runtime import in_parallel, precision, prepare
 
 CHUNK_KEYS = 64
-MAX_ARRAY_RADIUS_M = 0.3  # a wider array is solved element by element
+_ARRAY_RADIUS = 0.3  # in Fresnel radii at 1 m; a wider array is solved element by element
 _UPDATE_HZ_PER_GHZ = 12.0
 _MIN_UPDATE_HZ = 25.0
 _CHUNK_VALUES = 400_000  # in a chunk's largest arrays
@@ -38,20 +37,27 @@ class Channel(NamedTuple):
 
 class _Solver:
     def __init__(
-        self, scene: Scene, tx: Aerial, rx: Aerial, band: Band, parameters: Parameters | None
+        self,
+        scene: Scene,
+        tx: Aerial,
+        rx: Aerial,
+        band: Band,
+        parameters: Parameters | None,
+        direct: bool,
     ) -> None:
         self.scene, self.link = scene, Link.of(scene, tx, rx, band, parameters)
         building, settings = scene.building, scene.solver
         partitions = Partitions.of(building, self.link)
-        self.specular = SpecularPaths(building, self.link, settings.max_reflections, partitions)
+        self.specular = SpecularPaths(
+            building, self.link, settings.max_reflections, partitions, direct
+        )
         self.tail = None
         if settings.diffuse and building.enclosure is not None:
             self.tail = DiffuseTail(building, self.link, settings.tail, partitions)
         self.bodies = [body.for_wavelength(band.wavelength) for body in scene.bodies]
-        aperture = 2 * math.pi * (tx.radius + rx.radius) / band.wavelength
+        aperture = tx.radius + rx.radius
         self.sizes = [
-            1 if settings.exact else targets.patch_size(b, aperture, band.spread)
-            for b in self.bodies
+            1 if settings.exact else targets.patch_size(b, aperture, band) for b in self.bodies
         ]
         self.outputs = band.outputs, len(rx.elements), len(tx.elements)
 
@@ -63,7 +69,11 @@ class _Solver:
 
     def chunk_keys(self, stride: int) -> int:
         """As many keys at a time as keep the largest arrays small."""
-        widths = [stride * math.prod(self.outputs) / 16, stride * 16]
+        widths = [
+            stride * math.prod(self.outputs) / 16,
+            stride * 16,
+            8 * math.prod(self.outputs[1:]),
+        ]
         for body, size in zip(self.bodies, self.sizes, strict=True):
             patches = body.shape.patches(size).part.size
             spectra = min(self.outputs[0], self.link.band.terms(2 * targets.reach(body)))
@@ -103,8 +113,9 @@ def _solve(
     band: Band,
     times: np.ndarray,
     parameters: Parameters | None,
+    direct: bool,
 ) -> Channel:
-    solver = _Solver(scene, tx, rx, band, parameters)
+    solver = _Solver(scene, tx, rx, band, parameters, direct)
     still = not any(body.pace for body in scene.bodies)
     timeline = solver.timeline(times[:1] if still else times)
     between = solver.obstacles(times)
@@ -128,9 +139,9 @@ def _solve(
     return Channel(h, sum(map(concrete, parts), nothing), power)
 
 
-def _elements(aerial: Aerial) -> list[tuple[Aerial, np.ndarray]]:
+def _elements(aerial: Aerial, widest_m: float) -> list[tuple[Aerial, np.ndarray]]:
     """The pieces in which to solve an array, and how far each is from its position."""
-    if aerial.radius <= MAX_ARRAY_RADIUS_M:
+    if aerial.radius <= widest_m:
         return [(aerial, np.zeros(3))]
     return [
         (
@@ -151,18 +162,24 @@ def channel(
     times: Float[np.ndarray, " time"],
     parameters: Parameters | None = None,
 ) -> Channel:
-    """With `parameters`, the result is a JAX array that `jax.grad` can follow back to them."""
+    """With `parameters`, the result is a JAX array that `jax.grad` can follow back to them.
+
+    Antennas at one position are a radar, and have no direct path.
+    """
     prepare()
+    widest_m = 0 if scene.solver.exact else _ARRAY_RADIUS * math.sqrt(band.wavelength)
+    direct = not np.array_equal(tx.position, rx.position)
     xp: Any = np if parameters is None else jnp
 
     def solve(source: tuple[Aerial, np.ndarray], sink: tuple[Aerial, np.ndarray]) -> Channel:
         moved = parameters and parameters._replace(
             tx=parameters.tx + source[1], rx=parameters.rx + sink[1]
         )
-        return _solve(scene, source[0], sink[0], band, times, moved)
+        return _solve(scene, source[0], sink[0], band, times, moved, direct)
 
-    with jax.enable_x64(parameters is None or jax.config.jax_enable_x64):  # type: ignore[attr-defined]
-        grid = [[solve(source, sink) for source in _elements(tx)] for sink in _elements(rx)]
+    with precision(differentiating=parameters is not None):
+        sources, sinks = (_elements(aerial, widest_m) for aerial in (tx, rx))
+        grid = [[solve(source, sink) for source in sources] for sink in sinks]
     return Channel(
         xp.block([[piece.h for piece in row] for row in grid]),
         np.block([[piece.empty for piece in row] for row in grid]),

@@ -3,11 +3,11 @@
 import functools
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Complex
+from jaxtyping import Array, Complex
 
 from ambiray.scenes.scene import Building
 from ambiray.simulator.propagation import shadows
@@ -29,7 +29,7 @@ _ANYWHERE = np.array([0, 0, 0, 1.0])  # a plane that everything is in front of
 
 class _Segments(NamedTuple):
     batches: list[Lines]
-    users: list[list[int]]  # for each line, the paths that run along it
+    users: list[list[tuple[int, int]]]  # the paths along each line, and whether they run backwards
 
 
 @functools.lru_cache(maxsize=64)
@@ -38,7 +38,7 @@ def _segments(
 ) -> _Segments:
     """The distinct lines that paths run along. With a shared antenna, both ways are one."""
     surfaces, (tx, rx) = building.surfaces, np.array(places)
-    found: dict[object, tuple[list[np.ndarray], list[int]]] = {}
+    found: dict[object, tuple[list[np.ndarray], list[tuple[int, int]]]] = {}
     for number, path in enumerate(paths):
         mirrors = path.mirrors
         for cut in range(len(mirrors) + 1):
@@ -53,7 +53,9 @@ def _segments(
                 )
                 planes.append(_ANYWHERE if plane is None else -plane * np.sign(plane @ [*image, 1]))
             line = [maps[0][:3], maps[1][:3], np.array(planes)]
-            found.setdefault(frozenset(halves) if shared else halves, (line, []))[1].append(number)
+            backwards = shared and halves not in found and halves[::-1] in found
+            entry = found.setdefault(halves[::-1] if backwards else halves, (line, []))
+            entry[1].append((number, int(backwards)))
     lines = [line for line, _ in found.values()]
     batches = []
     for first in range(0, len(lines), _LINES):
@@ -67,24 +69,35 @@ def _segments(
 
 @kernel
 def _dim(
-    factors: Complex[Array, "key path"], factor: Complex[Array, " key"], which: Bool[Array, " path"]
-) -> Complex[Array, "key path"]:
-    return factors * jnp.where(which, factor[:, None], 1)
+    factors: Complex[Array, "key path pair"],
+    ways: Complex[Array, "way key pair"],
+    way: Array,
+    path: Array,
+) -> Complex[Array, "key path pair"]:
+    return factors.at[:, path].set(factors[:, path] * ways[way])
 
 
 @functools.partial(kernel, static_argnames="stride")
-def _add(sums: Sums, factors: Complex[Array, "key path"], gains: Array, stride: int) -> Sums:
-    # Only the change is summed here, so paths that no body touches stay exactly constant.
-    change = jnp.tensordot(at_snapshots(factors - 1, stride), gains, 1, precision="highest")
+def _add(sums: Sums, factors: Complex[Array, "key path pair"], gains: Array, stride: int) -> Sums:
+    # Only the change is interpolated, so paths that no body touches stay exactly constant.
+    change = (factors - 1).reshape(len(factors), BATCH, *gains.shape[2:])
+    change = jnp.einsum("kprt,port->kort", change, gains, precision="highest")
+    change = at_snapshots(change.reshape(len(change), -1), stride).reshape(sums.h.shape)
     return sums._replace(h=sums.h + (change + gains.sum(0)))
 
 
 class SpecularPaths:
     def __init__(
-        self, building: Building, link: Link, depth: int, partitions: Partitions | None
+        self,
+        building: Building,
+        link: Link,
+        depth: int,
+        partitions: Partitions | None,
+        direct: bool,
     ) -> None:
         self._building, self._link, self._partitions = building, link, partitions
-        self._paths = paths = find_paths(building, *link.places, depth)
+        paths = find_paths(building, *link.places, depth)
+        self._paths = paths = tuple(path for path in paths if direct or path.mirrors)
         found = [
             path_gains(link, building.surfaces, paths[i : i + BATCH])
             for i in range(0, len(paths), BATCH)
@@ -98,31 +111,25 @@ class SpecularPaths:
         batches, users = _segments(self._building, link.places, self._paths, link.shared)
         outlines = target.body.shape.outlines
         edges = (outlines - outlines.min()).astype(np.int32)
+        silhouette = shadows.Silhouette(target.origin, target.outline, edges, target.parts.centre)
         rows = 16 * int(np.clip(round(0.7 / math.sqrt(wavelength)), 2, 8))
         for first, lines in zip(range(0, len(users), _LINES), batches, strict=True):
             weight = shadows.weights(
                 lines, *antennas, target.origin, target.whole, self._partitions, wavelength
             )
             for line in np.flatnonzero(concrete(weight)[: len(users) - first].any(1)):
-                factor = shadows.transmission(
-                    lines,
-                    line,
-                    weight,
-                    antennas,
-                    target.origin,
-                    target.outline,
-                    edges,
-                    target.parts.centre,
-                    wavelength,
-                    rows,
+                ends = link.tx, link.rx
+                ways = shadows.transmission(
+                    lines, line, weight, ends, silhouette, wavelength, rows, link.shared
                 )
                 # A path that runs both ways along one line is listed twice, and dimmed twice.
-                for path in users[first + line]:
+                for path, way in users[first + line]:
                     batch, column = divmod(path, BATCH)
-                    factors[batch] = _dim(factors[batch], factor, np.arange(BATCH) == column)
+                    factors[batch] = _dim(factors[batch], ways, way, column)
 
     def add_to(self, sums: Sums, targets: Sequence[Target], keys: int, stride: int) -> Sums:
-        factors: list[Array] = [np.ones((keys, BATCH), np.complex64)] * len(self._gains)  # type: ignore[list-item]
+        clear: Any = np.ones((keys, BATCH, math.prod(sums.h.shape[3:])), np.complex64)
+        factors = [clear] * len(self._gains)
         for target in targets:
             self._shadow(factors, target)
         for batch, gains in zip(factors, self._gains, strict=True):

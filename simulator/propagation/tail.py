@@ -22,7 +22,7 @@ from ambiray.simulator.propagation.echoes import Sums
 from ambiray.simulator.propagation.fresnel import slab
 from ambiray.simulator.propagation.link import End, Link
 from ambiray.simulator.propagation.patterns import radiated
-from ambiray.simulator.propagation.sheets import Partitions, passing
+from ambiray.simulator.propagation.sheets import DEPTH_M, Partitions, passing
 from ambiray.simulator.propagation.timeline import at_snapshots, turns_at_snapshots
 from ambiray.simulator.runtime import kernel
 
@@ -67,6 +67,16 @@ def _rays(seed: int) -> _Rays:
     )
 
 
+@functools.lru_cache(maxsize=16)
+def _probes(building: Building) -> Float[np.ndarray, "3 probe"]:
+    """Points spread through the room. One inside a wall would be seen from both its sides."""
+    assert building.enclosure is not None
+    low, high = building.enclosure
+    points = low + _PROBES * (high - low)
+    buried = np.any([s.touches(points, 2 * DEPTH_M) for s in building.surfaces], axis=0)
+    return np.resize(points[~buried] if not buried.all() else points, points.shape).T
+
+
 def _room(building: Building, box: Float[np.ndarray, "2 3"], link: Link) -> _Room:
     shell: Counter[tuple[int, float]] = Counter()
     inside: Counter[tuple[int, float]] = Counter()
@@ -77,7 +87,7 @@ def _room(building: Building, box: Float[np.ndarray, "2 3"], link: Link) -> _Roo
     slabs = [(*kind, shell[kind], inside[kind]) for kind in sorted(shell | inside)]
     size = box[1] - box[0]
     padded = np.array(slabs + [(0, 1, 0, 0)] * (-len(slabs) % 16), np.float32)
-    return _Room(size.prod(), 2 * size @ np.roll(size, 1), padded, (box[0] + _PROBES * size).T)
+    return _Room(size.prod(), 2 * size @ np.roll(size, 1), padded, _probes(building))
 
 
 def _absorbing_area(room: _Room, eta: Array, wavelength: Array) -> Array:

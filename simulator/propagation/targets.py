@@ -11,12 +11,14 @@ from ambiray.scenes.bodies import Body
 from ambiray.scenes.shapes import Patches
 from ambiray.simulator.propagation import ellipsoids
 from ambiray.simulator.propagation.algebra import Vec, concrete
+from ambiray.simulator.propagation.band import Band
 from ambiray.simulator.propagation.routes import Spheres
 from ambiray.simulator.runtime import kernel
 
 _PATCH_RADIUS_M = 0.07
 _PHASE_ERROR = 0.15  # rad, at the rim of a patch
 _RANGE_M = 3.0
+_LIMB_GAP_M = 0.08  # between a limb and the skin that it shades
 
 
 class Facets(NamedTuple):
@@ -39,13 +41,14 @@ class Target(NamedTuple):
     vertices: Any
 
 
-def patch_size(body: Body, aperture_phase: float, spread: float) -> int:
-    """How many faces may share one direction to the arrays, and one delay.
+def patch_size(body: Body, aperture_m: float, band: Band) -> int:
+    """How many faces may share one direction to the arrays, one delay and one shade.
 
-    `aperture_phase` is k times the arrays' radii; `spread` is the band's phase per metre.
+    `aperture_m` is the sum of the two arrays' radii.
     """
-    slope = aperture_phase / _RANGE_M + 2 * spread
-    radius = _PHASE_ERROR / max(slope, _PHASE_ERROR / _PATCH_RADIUS_M)
+    slope = 2 * math.pi * aperture_m / (band.wavelength * _RANGE_M) + 2 * band.spread
+    penumbra = math.sqrt(band.wavelength * _LIMB_GAP_M)
+    radius = min(_PATCH_RADIUS_M, penumbra, _PHASE_ERROR / (slope + 1e-9))
     return 2 ** int(np.clip(math.log2(math.pi * radius**2 / body.shape.face_area), 0, 8))
 
 

@@ -88,8 +88,8 @@ def _build(cell: Cell) -> dict[str, np.ndarray]:
     mask = ~data.reshape(1, 1, -1, width)
     pilots = phy.ofdm.PilotPattern(mask, fixed[~data][None, None])
     layout = phy.ofdm.ResourceGrid(mask.shape[2], width, cell.spacing_hz, pilot_pattern=pilots)
-    symbols = qam(rng.integers(2, size=(1, 1, 1, 2 * data.sum())), 2)
-    grid = phy.ofdm.ResourceGridMapper(layout)(symbols).numpy().reshape(shape)
+    payload = qam(rng.integers(2, size=(1, 1, 1, 2 * data.sum())), 2)
+    grid = phy.ofdm.ResourceGridMapper(layout)(payload).numpy().reshape(shape)
     return Frame(grid, data, broadcast)._asdict()
 
 

@@ -1,0 +1,31 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+.PHONY: demo test lint
+
+demo: $(VENV)/.user
+	$(BIN)/ambiray generate ars-walk --out out/ars-walk.zarr --episodes 4 --overwrite
+	$(BIN)/ambiray show out/ars-walk.zarr --out out/ars-walk.png --overwrite
+
+test: $(VENV)/.developer
+	$(BIN)/pytest
+
+# mypy cannot follow an editable install of this layout, so it reads a folder of links.
+lint: $(VENV)/.developer
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	rm -rf build/typing && mkdir -p build/typing/ambiray
+	cd build/typing/ambiray && ln -s ../../../app/* ../../../scenes ../../../simulator ../../../datasets .
+	cd build/typing && $(abspath $(BIN))/mypy --config-file ../../pyproject.toml -p ambiray
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.user: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable .
+	touch $@
+
+$(VENV)/.developer: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+	touch $@ $(VENV)/.user

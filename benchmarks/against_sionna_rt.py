@@ -1,0 +1,133 @@
+"""Snapshots per second on a walking body: Ambiray against Sionna RT, in one run.
+
+    python benchmarks/against_sionna_rt.py
+
+Both see a 6 × 7 × 3 m concrete room at 2.35 GHz with eight receiving antennas. Each runs
+in a process of its own, so that memory is counted apart, and the two take turns.
+"""
+
+import json
+import os
+import resource
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+SNAPSHOTS = 800  # in an episode of ars-walk
+ROUNDS = 3
+
+
+def timed(function, *args, **keys):
+    start = time.perf_counter()
+    function(*args, **keys)
+    return time.perf_counter() - start
+
+
+def ambiray_side():
+    start = time.perf_counter()
+    from ambiray import simulate
+
+    result = {"import_s": time.perf_counter() - start, "first_s": timed(simulate, "ars-walk")}
+    result["seconds"] = [timed(simulate, "ars-walk", seed) / SNAPSHOTS for seed in range(1, 21)]
+    return result | {"peak_gb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6}
+
+
+def two_bounces():
+    import numpy as np
+
+    from ambiray import simulate
+
+    def z(seed, bounces):
+        changes = {"solver.body_reflections": bounces, "radios.ars.impairments": "none"}
+        return simulate("ars-walk", seed, set=changes)["ars/z"].values[0]
+
+    pairs = [(z(seed, 1), z(seed, 2)) for seed in range(6)]
+    change = sum(np.var(two - one, 0).sum() for one, two in pairs)
+    return {
+        "change_db": float(10 * np.log10(change / sum(np.var(two, 0).sum() for _, two in pairs))),
+        "seconds": [timed(z, seed, 2) / SNAPSHOTS for seed in range(6)],
+    }
+
+
+def sionna_side():
+    if "DRJIT_LIBLLVM_PATH" not in os.environ:  # Sionna RT aborts under LLVM 14 and 15
+        for library in sorted(Path("/usr/lib").glob("*/libLLVM*19*.so*"))[:1]:
+            os.environ["DRJIT_LIBLLVM_PATH"] = str(library)
+    import numpy as np
+    import trimesh
+    from sionna import rt
+
+    from ambiray.scenes import build_scene, load_recipe
+
+    person = build_scene(load_recipe("ars-walk").episode(0, 0)).people[0]
+    origin, vertices = person.place(np.array([3.0]))
+    body = trimesh.Trimesh(vertices[:, 0].T + origin, person.shape.faces)
+    room = trimesh.creation.box(bounds=[[0, 0, 0], [6, 7, 3]])
+    skin = rt.RadioMaterial("skin", 0.1, 38.12, 1.418, scattering_coefficient=0.7)
+    materials = {"room": rt.ITURadioMaterial("wall", "concrete", 0.2), "body": skin}
+    scene = rt.load_scene()
+    with tempfile.TemporaryDirectory() as folder:
+        for name, mesh in (("room", room), ("body", body)):
+            mesh.export(file := f"{folder}/{name}.ply")
+            scene.edit(add=rt.SceneObject(fname=file, name=name, radio_material=materials[name]))
+    scene.frequency = 2.35e9
+    scene.tx_array = rt.PlanarArray(num_rows=1, num_cols=1, pattern="iso", polarization="V")
+    scene.rx_array = rt.PlanarArray(num_rows=2, num_cols=4, pattern="iso", polarization="V")
+    scene.add(rt.Transmitter("tx", position=[3, 0.3, 1.2]))
+    scene.add(rt.Receiver("rx", position=[3.05, 0.3, 1.2]))
+    solver, walker = rt.PathSolver(), scene.get("body")
+
+    def snapshot():
+        walker.position = walker.position + np.array([0, -0.005, 0])
+        settings = {"max_depth": 2, "samples_per_src": 10**5, "refraction": False}
+        paths = solver(scene, diffuse_reflection=True, synthetic_array=True, **settings)
+        paths.cir(normalize_delays=False, out_type="numpy")
+
+    return {"seconds": [timed(snapshot) for _ in range(70)][10:]}
+
+
+def apart(side, cache):
+    command = [sys.executable, __file__, side.__name__]
+    environment = os.environ | {"AMBIRAY_CACHE": cache}
+    output = subprocess.run(command, env=environment, check=True, stdout=subprocess.PIPE).stdout
+    return json.loads(output.splitlines()[-1])
+
+
+def main():
+    with tempfile.TemporaryDirectory() as cache:
+        cold = apart(ambiray_side, cache)
+        rounds = [(apart(ambiray_side, cache), apart(sionna_side, cache)) for _ in range(ROUNDS)]
+        deeper = apart(two_bounces, cache)
+        command = [sys.executable, "-m", "ambiray", "generate", "ars-walk", "--episodes", "200"]
+        whole = timed(
+            subprocess.run,
+            [*command, "--out", f"{cache}/walk.zarr"],
+            env=os.environ | {"AMBIRAY_CACHE": cache},
+            check=True,
+            capture_output=True,
+        )
+    ours, theirs = (
+        statistics.median(s for run in side for s in run["seconds"])
+        for side in zip(*rounds, strict=True)
+    )
+    rows = {
+        "Sionna RT": theirs,
+        "simulate": ours,
+        "generate, 200 episodes, with start-up": whole / (200 * SNAPSHOTS),
+        "simulate, two wall bounces": statistics.median(deeper["seconds"]),
+    }
+    for name, seconds in rows.items():
+        print(f"{name:40}{1e3 * seconds:8.3f} ms a snapshot{theirs / seconds:7.0f} ×")
+    print(f"two wall bounces change the moving signal by {deeper['change_db']:.1f} dB")
+    for name, run in (("empty caches", cold), ("filled caches", rounds[0][0])):
+        print(
+            f"{name}: import {run['import_s']:.1f} s, first episode {run['first_s']:.1f} s, "
+            f"peak memory {run['peak_gb']:.2f} GB"
+        )
+
+
+if __name__ == "__main__":
+    print(json.dumps(globals()[sys.argv[1]]())) if sys.argv[1:] else main()

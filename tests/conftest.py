@@ -1,0 +1,57 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "quick",
+    max_examples=25,
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("quick")
+
+ROOT = Path(__file__).parents[1]
+os.environ.setdefault("AMBIRAY_CACHE", str(ROOT / "build" / "test-cache"))
+
+
+@pytest.fixture(scope="session")
+def clips():
+    """The folder of real motion capture, which is not part of the project."""
+    folder = Path(os.environ.get("AMBIRAY_DATA", ROOT.parent / "shared" / "data")) / "motion"
+    if not folder.is_dir():
+        pytest.skip("set AMBIRAY_DATA to a folder whose motion/ holds the real clips")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def sionna_rt():
+    if "DRJIT_LIBLLVM_PATH" not in os.environ:
+        libraries = sorted(Path("/usr/lib").glob("*/libLLVM*19*.so*"))
+        if not libraries:
+            pytest.skip("Sionna RT needs LLVM 19: install libllvm19 or set DRJIT_LIBLLVM_PATH")
+        os.environ["DRJIT_LIBLLVM_PATH"] = str(libraries[0])
+    return pytest.importorskip("sionna.rt")
+
+
+@pytest.fixture
+def small():
+    """A recipe that renders quickly."""
+    probe = {
+        "kind": "sounder",
+        "rate_hz": 20,
+        "tx": {"position": [1, 1, 1]},
+        "rx": {"position": [4, 2, 1]},
+    }
+    return {"duration_s": 0.2, "camera": {"size": [32, 24]}, "radios": {"probe": probe}}
+
+
+@pytest.fixture
+def build(small):
+    """Builds the scene of a small recipe with these keys."""
+    from ambiray.scenes import build_scene, load_recipe
+
+    return lambda seed=0, **keys: build_scene(load_recipe(small | keys).episode(seed, 0))
