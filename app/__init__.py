@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from ambiray.catalogue import recipes
     from ambiray.datasets.episode import simulate
+    from ambiray.datasets.exporting import export
     from ambiray.datasets.generation import generate
     from ambiray.datasets.heatmap import heatmaps
     from ambiray.datasets.store import open_dataset
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 __all__ = [
     "InputError",
     "differentiable",
+    "export",
     "generate",
     "heatmaps",
     "info",
@@ -32,6 +34,7 @@ __all__ = [
 _MODULES = {
     "InputError": "scenes",
     "differentiable": "gradients",
+    "export": "datasets.exporting",
     "generate": "datasets.generation",
     "heatmaps": "datasets.heatmap",
     "info": "datasets.summary",

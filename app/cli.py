@@ -25,7 +25,7 @@ Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace an existin
 
 def _console(*, stderr: bool = False) -> Console:
     """Users' text stays text, and piped output is not wrapped."""
-    width = None if (sys.stderr if stderr else sys.stdout).isatty() else 160
+    width = None if (sys.stderr if stderr else sys.stdout).isatty() else 200
     return Console(stderr=stderr, markup=False, highlight=False, emoji=False, width=width)
 
 
@@ -135,30 +135,56 @@ def show(
 
 
 @app.command()
+def export(
+    dataset: Dataset,
+    format: Annotated[str, typer.Option(help="coco for labels, or sigmf for raw ARS samples.")],
+    out: Annotated[Path, typer.Option(help="The JSON file, or the folder of recordings.")],
+) -> None:
+    """Write a dataset in another tool's format."""
+    print(ambiray.export(dataset, format, out))
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, list):
+        return "–".join(map(_cell, value))
+    return "none" if value is None else f"{value:.4g}" if isinstance(value, float) else str(value)
+
+
+def _print_rows(rows: list[dict[str, Any]]) -> None:
+    table = _table(*(key.replace("_", " ") for key in rows[0]))
+    for row in rows:
+        table.add_row(*map(_cell, row.values()))
+    _console().print(table)
+
+
+@app.command()
 def validate(
     names: Annotated[
-        list[str] | None, typer.Argument(help="Checks to run.", show_default="all")
+        list[str] | None, typer.Argument(help="Checks to run, or eqn8.", show_default="all checks")
     ] = None,
     out: Annotated[Path, typer.Option(help="The folder for the plots.")] = Path("validation"),
+    vary: Annotated[
+        list[str] | None, typer.Option(metavar="KEY=A,B,C", help="eqn8: values of an ars key.")
+    ] = None,
+    capture: Annotated[Path | None, typer.Option(help="eqn8: a dataset to study instead.")] = None,
+    distances: Annotated[
+        Path | None, typer.Option(help="eqn8: a table of time_s, and range_m or round_trip_m.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Check the physics against closed forms and measurements. Exits with 1 on a miss."""
-    report = ambiray.validate(names, out)
+    grid = _assignments(vary, "--vary", "[{}]")
+    report = ambiray.validate(names, out, vary=grid, capture=capture, distances=distances)
     if as_json:
         print(json.dumps(report, indent=2))
-    else:
-        table = _table("check", "figure", "expected", "measured", "tolerance", "")
-        for row in report["results"]:
-            numbers = (f"{row['expected']:.4g}", f"{row['measured']:.4g}", row["tolerance"])
-            table.add_row(
-                row["check"],
-                f"{row['figure']} [{row['units']}]",
-                *numbers,
-                "ok" if row["passed"] else "MISS",
-            )
-        _console().print(table)
-        met = sum(row["passed"] for row in report["results"])
-        print(f"{met} of {len(report['results'])} met. Plots are in {out}.")
+        raise typer.Exit(not report["passed"])
+    if study := report.get("eqn8"):
+        print(f"Each distance is a {study['distance']}.")
+        _print_rows(study["rows"])
+    if results := report["results"]:
+        _print_rows([row | {"passed": "ok" if row["passed"] else "MISS"} for row in results])
+        print(f"{sum(row['passed'] for row in results)} of {len(results)} met.")
+    print(f"Plots are in {out}.")
     raise typer.Exit(not report["passed"])
 
 

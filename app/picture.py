@@ -17,10 +17,9 @@ from ambiray.scenes import InputError
 from ambiray.scenes.antennas import SPEED_OF_LIGHT
 from ambiray.scenes.recipe import stored_episode
 from ambiray.scenes.scene import build_building
+from ambiray.scenes.skeleton import STROKES
 from ambiray.simulator.processing.doppler import spectrogram
 
-# Strokes through the 13 keypoints: the arms and shoulders, the legs and hips, and the flanks.
-_STROKES = ([5, 3, 1, 2, 4, 6], [11, 9, 7, 8, 10, 12], [1, 7], [2, 8], [1, 0, 2])
 _SPAN_S = 20.0  # of the spectrogram, at most
 
 
@@ -45,7 +44,7 @@ def _draw_scene(
         )
     for person, route in enumerate(labels["position"].values.swapaxes(0, 1)):
         axes.plot(*route[:, :2].T, color=f"C{person}", lw=1)
-        for stroke in _STROKES:
+        for stroke in STROKES:
             axes.plot(
                 *labels["joints"][frame, person].values[stroke, :2].T, color=f"C{person}", lw=2
             )
@@ -68,7 +67,7 @@ def _draw_labels(axes: Axes, labels: xr.Dataset) -> None:
     for person, (points, visible) in enumerate(
         zip(labels["keypoints"].values, labels["visible"].values, strict=True)
     ):
-        for stroke in _STROKES if visible.any() else ():
+        for stroke in STROKES if visible.any() else ():
             axes.plot(*points[stroke].T, color=f"C{person}", lw=1)
         axes.plot(*points[visible].T, ".", color=f"C{person}", ms=4)
     axes.set(

@@ -12,6 +12,7 @@ from ambiray.scenes import InputError, Recipe
 from ambiray.scenes.people import activities
 from ambiray.scenes.radios import Ars, Sounder
 from ambiray.scenes.schema import Setup
+from ambiray.simulator.receivers.ars_hardware import ADC_RATE_HZ
 
 MAX_EPISODE_BYTES = 2 * 10**9
 MAX_ELEMENT_PAIRS = 1024
@@ -55,7 +56,13 @@ def _signature(setup: Setup) -> dict[str, Any]:
     signature: dict[str, Any] = {"radios": sorted(setup.radios), "camera.size": setup.camera.size}
     signature["camera.rate_hz"] = setup.camera.rate_hz
     for name, radio in setup.radios.items():
-        axes = radio.kind, radio.rate_hz, _sample_shape(radio), getattr(radio, "offsets_hz", ())
+        axes = (
+            radio.kind,
+            radio.rate_hz,
+            _sample_shape(radio),
+            getattr(radio, "offsets_hz", ()),
+            getattr(radio, "keep_samples", False),
+        )
         signature[f"radios.{name}"] = axes
     return signature
 
@@ -99,6 +106,7 @@ def _check(setups: list[Setup], layout: Layout) -> None:
         if math.prod(_sample_shape(radio)[1:]) > MAX_ELEMENT_PAIRS:
             raise InputError(f"radios.{name}: the limit is {MAX_ELEMENT_PAIRS} pairs of elements")
         per_second += 8 * radio.rate_hz * math.prod(_sample_shape(radio))
+        per_second += 8 * ADC_RATE_HZ * getattr(radio, "keep_samples", False)
     if (size := per_second * layout.duration_s) > MAX_EPISODE_BYTES:
         raise InputError(
             f"duration_s: one episode would hold {size / 1e9:,.1f} GB, and the limit is "

@@ -1,7 +1,6 @@
 """Antennas placed in the scene, and measured patterns."""
 
 import csv
-import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,8 +9,9 @@ from jaxtyping import Complex, Float
 
 from ambiray.scenes import radios
 from ambiray.scenes.errors import InputError
-from ambiray.scenes.files import read_text, until_changed
+from ambiray.scenes.files import until_changed
 from ambiray.scenes.geometry import facing
+from ambiray.scenes.tables import read_columns
 
 SPEED_OF_LIGHT = 299_792_458.0  # m/s
 # Weights of the vertical and horizontal fields. The j makes two H antennas that face each
@@ -47,38 +47,6 @@ class Aerial:
         return float(np.linalg.norm(self.elements, axis=1).max())
 
 
-def _table_rows(path: Path) -> dict[str, np.ndarray]:
-    lines = read_text(path).splitlines()
-    for start, line in enumerate(lines):
-        separator = next((mark for mark in ";\t,|" if mark in line), " ")
-        cells = next(csv.reader([line.strip()], delimiter=separator, skipinitialspace=True), [])
-        names = [re.sub(r"\W+", "_", cell.strip().lower()).strip("_") for cell in cells]
-        if set(_COLUMNS) <= set(names):
-            header = start
-            break
-    else:
-        raise ValueError(f"it needs a header row with {', '.join(_COLUMNS)}")
-    wanted = [name for name in (*_COLUMNS, "phase_deg") if name in names]
-    if any(names.count(name) > 1 for name in wanted):
-        raise ValueError("its header names a column twice")
-    rows = []
-    body = (line.strip(" ") for line in lines[header + 1 :])
-    reader = csv.reader(body, delimiter=separator, skipinitialspace=True)
-    for number, cells in enumerate(reader, start=header + 2):
-        if not "".join(cells).strip() or cells[0].startswith("#"):
-            continue
-        try:
-            if "".join(cells[len(names) :]).strip():
-                raise IndexError
-            texts = (cells[names.index(name)] for name in wanted)
-            rows.append([float(text.replace(",", ".").replace("−", "-")) for text in texts])
-        except (ValueError, IndexError):
-            raise ValueError(f"line {number} does not hold one number for each column") from None
-    if not rows or not np.isfinite(rows).all():
-        raise ValueError("it has no rows, or values that are not finite")
-    return dict(zip(wanted, np.array(rows).T, strict=True))
-
-
 def _resample(columns: dict[str, np.ndarray]) -> Complex[np.ndarray, "181 361"]:
     if columns["gain_dbi"].max() > 60:
         raise ValueError(f"a gain of {columns['gain_dbi'].max():g} dBi is not plausible")
@@ -102,7 +70,7 @@ def _resample(columns: dict[str, np.ndarray]) -> Complex[np.ndarray, "181 361"]:
 @until_changed
 def read_pattern(path: Path) -> Complex[np.ndarray, "181 361"]:
     try:
-        return _resample(_table_rows(path))
+        return _resample(read_columns(path, _COLUMNS, ("phase_deg",)))
     except (ValueError, csv.Error) as error:
         raise InputError(f"{path.name}: {error}") from None
 

@@ -30,6 +30,7 @@ def _existing(path: Path, info: ValidationInfo) -> Path:
 Number = Annotated[float, BeforeValidator(_not_boolean)]
 Count = Annotated[int, BeforeValidator(_not_boolean), Field(ge=0)]
 Positive = Annotated[Number, Field(gt=0)]
+Share = Annotated[Number, Field(ge=0, le=1)]
 Coordinate = Annotated[Number, Field(ge=-MAX_COORDINATE_M, le=MAX_COORDINATE_M)]
 Length = Annotated[Number, Field(gt=0, le=MAX_COORDINATE_M)]
 Point2 = tuple[Coordinate, Coordinate]

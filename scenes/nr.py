@@ -31,7 +31,9 @@ def resource_blocks(bandwidth_hz: float, spacing_hz: float) -> int:
 
 def check_pattern(pattern: str, spacing_hz: float) -> None:
     slots = round(spacing_hz / 15 * FRAME_S)
-    lengths = [length for length in range(1, slots + 1) if slots % length == 0]
+    lengths = [
+        length for length in range(1, slots + 1) if slots % length == 0 and length >= slots / 10
+    ]
     if not re.fullmatch("D[DSU]*", pattern) or len(pattern) not in lengths:
         raise ValueError(
             "tdd_pattern has one letter for each slot, D, S or U, and starts with D. At "

@@ -34,6 +34,8 @@ KEYPOINT_BONES = (
     BONE["head"],
     *(BONE[f"{side}_{bone}"] for bone in _JOINT_BONES.values() for side in SIDES),
 )
+# Strokes through the keypoints: arms and shoulders, legs and hips, flanks and neck.
+STROKES = ([5, 3, 1, 2, 4, 6], [11, 9, 7, 8, 10, 12], [1, 7], [2, 8], [1, 0, 2])
 
 
 class Pose(NamedTuple):

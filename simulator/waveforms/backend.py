@@ -35,6 +35,7 @@ def sionna_phy() -> ModuleType:
     """`sionna.phy`. It takes seconds and a gigabyte to load, and leaves any GPU to JAX."""
     ours = "tensorflow" not in sys.modules
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")  # its notices are logged as errors
     with _quiet():
         import tensorflow
 

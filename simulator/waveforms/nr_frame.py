@@ -12,6 +12,7 @@ from jaxtyping import Bool, Complex, Float
 
 from ambiray.scenes.nr import SYMBOLS, Cell
 from ambiray.simulator.waveforms.backend import remembered, sionna_phy
+from ambiray.simulator.waveforms.ofdm import qam
 
 _LAYOUT_VERSION = 1  # raise it when the grid changes, to retire cached copies
 _CELL_ID = 1
@@ -27,14 +28,14 @@ class Frame(NamedTuple):
     data: Bool[np.ndarray, "slot symbol subcarrier"]
     broadcast: Bool[np.ndarray, "slot symbol subcarrier"]  # sent whatever the traffic
 
+    @property
+    def pbch(self) -> Bool[np.ndarray, "slot symbol subcarrier"]:
+        """The part of the SSB that changes from frame to frame. The PSS and the SSS are real."""
+        return self.broadcast & (self.grid.imag != 0)
+
 
 def subcarrier_offsets(cell: Cell) -> Float[np.ndarray, " subcarrier"]:
     return (np.arange(12 * cell.blocks) - 6 * cell.blocks) * cell.spacing_hz
-
-
-def qam(bits: np.ndarray, per_symbol: int) -> np.ndarray:
-    """Unit-power symbols, with 3GPP's labelling."""
-    return sionna_phy().mapping.Mapper("qam", per_symbol)(bits.astype(np.float32)).numpy()
 
 
 def _m_sequence(start: list[int], tap: int, shift: int) -> np.ndarray:
