@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from ambiray.datasets.exporting import export
     from ambiray.datasets.generation import generate
     from ambiray.datasets.heatmap import heatmaps
+    from ambiray.datasets.ranging import ranges
     from ambiray.datasets.store import open_dataset
     from ambiray.datasets.summary import info
     from ambiray.gradients import differentiable
@@ -25,6 +26,7 @@ __all__ = [
     "info",
     "load_recipe",
     "open_dataset",
+    "ranges",
     "recipes",
     "show",
     "simulate",
@@ -40,6 +42,7 @@ _MODULES = {
     "info": "datasets.summary",
     "load_recipe": "scenes",
     "open_dataset": "datasets.store",
+    "ranges": "datasets.ranging",
     "recipes": "catalogue",
     "show": "picture",
     "simulate": "datasets.episode",

@@ -30,9 +30,7 @@ def _region(mask: Bool[np.ndarray, "y x"]) -> dict[str, Any]:
     """Run lengths down the columns, starting with background."""
     changes = np.flatnonzero(np.diff(mask.T.ravel(), prepend=False))
     counts = np.diff(changes, prepend=0, append=mask.size).tolist()
-    (top, bottom), (left, right) = (
-        np.flatnonzero(mask.any(axis))[[0, -1]].tolist() for axis in (1, 0)
-    )
+    (top, bottom), (left, right) = ([int(at.min()), int(at.max())] for at in mask.nonzero())
     return {
         "segmentation": {"size": mask.shape, "counts": counts},
         "area": int(mask.sum()),
@@ -41,10 +39,10 @@ def _region(mask: Bool[np.ndarray, "y x"]) -> dict[str, Any]:
 
 
 def _keypoints(points: np.ndarray, visible: np.ndarray, size: tuple[int, int]) -> dict[str, Any]:
-    inside = ((points >= 0) & (points < size)).all(1)
+    inside = np.min((points >= 0) & (points < size), axis=1)
     rows = np.zeros((len(_NAMES), 3))
-    rows[_PLACES] = np.column_stack([points, 1 + visible]) * inside[:, None]
-    flat = [value for x, y, flag in rows.round(2).tolist() for value in (x + 0, y + 0, int(flag))]
+    rows[_PLACES] = np.where(inside[:, None], np.column_stack([points, 1 + visible]), 0)
+    flat = [value for x, y, flag in rows.round(2).tolist() for value in (x, y, int(flag))]
     return {"keypoints": flat, "num_keypoints": int(inside.sum())}
 
 

@@ -11,8 +11,15 @@ import xarray as xr
 from ambiray.datasets.labels import make_labels
 from ambiray.datasets.layout import Layout, flatten, layout_of, sample_times
 from ambiray.datasets.store import FORMAT_VERSION, Groups, field_attributes
-from ambiray.scenes import Episode, InputError, Recipe, RecipeSource, build_scene, load_recipe
-from ambiray.scenes.schema import Clip
+from ambiray.scenes import (
+    Episode,
+    InputError,
+    Recipe,
+    RecipeSource,
+    Scene,
+    build_scene,
+    load_recipe,
+)
 from ambiray.simulator.receivers import RECEIVERS, XYZ, Field, Job, Recording
 from ambiray.simulator.runtime import one_blas_thread
 
@@ -29,7 +36,14 @@ _UNITS = {
 _UNITS |= dict.fromkeys(
     ("height", "position", "path", "size", "thickness", "look_at", "corners", "elements"), "m"
 )
-_UNITS |= {"speed": "m/s", "velocity": "m/s", "age": "year", "conductivity": "S/m"}
+_UNITS |= {
+    "_per_min": "1/min",
+    "to": "m",
+    "speed": "m/s",
+    "velocity": "m/s",
+    "age": "year",
+    "conductivity": "S/m",
+}
 
 
 def _units(key: str) -> str:
@@ -38,7 +52,7 @@ def _units(key: str) -> str:
     return next((units for ending, units in _UNITS.items() if word.endswith(ending)), fallback)
 
 
-def _description(recipe: Recipe, episode: Episode, layout: Layout) -> Recording:
+def _description(recipe: Recipe, episode: Episode, layout: Layout, scene: Scene) -> Recording:
     setup, drawn = episode.setup, dict(flatten(episode.drawn))
     fields = {}
     for key, numeric in layout.columns.items():
@@ -48,7 +62,7 @@ def _description(recipe: Recipe, episode: Episode, layout: Layout) -> Recording:
             else np.array(str(drawn.get(key, "")), object)
         )
         fields[key] = Field((), value, _units(key) if numeric else "1", "drawn value")
-    clips = [p.motion.file.name for p in setup.people if isinstance(p.motion, Clip)]
+    clips = [name for person in scene.people for name in person.clips]
     texts = {
         "variant": episode.variant,
         "scene": setup.scene or episode.variant or recipe.name.removesuffix(".yaml"),
@@ -82,7 +96,7 @@ def _padded(
 
 def render(recipe: Recipe, layout: Layout, seed: int, index: int) -> Groups:
     episode = recipe.episode(seed, index)
-    setup, groups = episode.setup, {"episodes": _description(recipe, episode, layout)}
+    setup = episode.setup
     # Every draw of a variant is solved for equally long, so that all share one compilation.
     longest_s = layout.longest_s[episode.variant]
 
@@ -93,6 +107,7 @@ def render(recipe: Recipe, layout: Layout, seed: int, index: int) -> Groups:
 
     with recipe.blamed(episode.variant), one_blas_thread():
         scene = build_scene(episode)
+        groups = {"episodes": _description(recipe, episode, layout, scene)}
         for name, radio in sorted(setup.radios.items()):
             stream = functools.partial(episode.stream, "radios", name)
             job = Job(scene, *scene.aerials[name], sample_times(longest_s, radio.rate_hz), stream)

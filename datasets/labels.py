@@ -13,6 +13,8 @@ from ambiray.simulator.receivers import Field, Recording, clock, placement
 
 _PIXELS_AT_ONCE = 1_000_000
 _FRAMES_AT_ONCE = 64
+_STEP_S = 1e-3  # for velocities
+_TRAITS = {"height": "m", "mass": "kg", "age": "year", "breathing": "1/min"}
 # How deep each joint lies under a person's own skin, at most, in an adult of average build.
 _FLESH_M = np.array([0.04, *np.repeat([0.11, 0.08, 0.07, 0.19, 0.10, 0.09], 2)])
 
@@ -39,12 +41,11 @@ def _mask(scene: Scene, views: list[Projection], frames: int) -> UInt8[np.ndarra
 def _keypoints(
     scene: Scene, views: list[Projection], person: int, joints: Float[np.ndarray, "frame joint 3"]
 ) -> tuple[Float[np.ndarray, "frame joint 2"], Bool[np.ndarray, "frame joint"]]:
-    camera, figure = scene.camera, scene.people[person].figure
+    camera, girth = scene.camera, scene.people[person].girth
     offsets = joints - camera.position
     x, y, depth = camera.project(np.moveaxis(offsets, -1, 0).astype(np.float32))
     visible = (depth > NEAR_M) & (x >= 0) & (x < camera.size[0]) & (y >= 0) & (y < camera.size[1])
     visible[visible] = ~behind_surfaces(scene.building.surfaces, camera.position, offsets[visible])
-    girth = np.sqrt(figure.mass_kg / figure.height / 42)
     flesh = girth * _FLESH_M * depth / np.linalg.norm(offsets, axis=-1).clip(NEAR_M)
     for index, view in enumerate(views):
         frame, joint, at = view.points(x, y)
@@ -67,6 +68,7 @@ def make_labels(
     joints = np.full((*shape, len(KEYPOINTS), 3), np.nan, np.float32)
     keypoints, visible = joints[..., :2].copy(), np.zeros(joints.shape[:-1], bool)
     position = np.full((*shape, 3), np.nan, np.float32)
+    velocity = position.copy()
     activity, zone = np.full(shape, -1, np.int16), np.full(shape, -1, np.int16)
     step = int(np.clip(_PIXELS_AT_ONCE / (width * height), 1, _FRAMES_AT_ONCE))
     for start in range(0, len(times) if count else 0, step):
@@ -74,12 +76,18 @@ def make_labels(
         views = [Projection(camera, body, times[now]) for body in scene.bodies]
         mask[now] = _mask(scene, views, len(times[now]))
         for index, person in enumerate(scene.people):
-            pose = person.motion.pose(times[now])
-            position[now, index], joints[now, index] = pose.pelvis, person.figure.joints(pose)
+            pelvis, landmarks = person.landmarks(
+                (times[now] + _STEP_S * np.arange(-1, 2)[:, None]).ravel()
+            )
+            earlier, position[now, index], later = np.split(pelvis, 3)
+            velocity[now, index], joints[now, index] = (
+                (later - earlier) / (2 * _STEP_S),
+                np.split(landmarks, 3)[1],
+            )
             keypoints[now, index], visible[now, index] = _keypoints(
                 scene, views, index, joints[now, index]
             )
-            activity[now, index] = _codes(layout.activities, person.motion.activity(times[now]))
+            activity[now, index] = _codes(layout.activities, person.activity(times[now]))
     for name, corners in reversed(setup.zones.items()):  # where zones overlap, the first wins
         low, high = np.sort(corners, axis=0)
         zone[((position[..., :2] >= low) & (position[..., :2] <= high)).all(-1)] = (
@@ -102,10 +110,15 @@ def make_labels(
         "activity": Field(person_dims, activity, "1", "index into names, or -1", layout.activities),
         "zone": Field(person_dims, zone, "1", "index into names, or -1", layout.zones),
         "position": Field((*person_dims, "xyz"), position, "m", "the pelvis"),
+        "velocity": Field((*person_dims, "xyz"), velocity, "m/s", "of the pelvis"),
         "camera_focal": Field((), np.float64(camera.focal_px), "pixel", "focal length"),
         **placement("camera_", camera.position, camera.rotation),
         **clock(times),
     }
+    for name, units in _TRAITS.items():
+        known = [person.traits.get(name, np.nan) for person in scene.people]
+        padded = np.array(known + [np.nan] * (layout.people - count), np.float32)
+        fields[name] = Field(("person",), padded, units, "of each person")
     for name, values in layout.classes.items():
         code = values.index(setup.classes[name]) if name in setup.classes else -1
         fields[name] = Field(

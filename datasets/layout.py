@@ -19,6 +19,7 @@ MAX_ELEMENT_PAIRS = 1024
 _GROUPS = ("episodes", "labels")
 _LABELS = (
     *("mask", "keypoints", "visible", "joints", "present", "activity", "zone", "position"),
+    *("velocity", "height", "mass", "age", "breathing"),
     *("camera_focal", "camera_position", "camera_rotation", "timestamp", "valid"),
     *("episode", "time", "person", "joint", "x", "y", "xy", "xyz", "axis"),
 )

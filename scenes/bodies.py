@@ -3,7 +3,7 @@
 from typing import NamedTuple, Protocol
 
 import numpy as np
-from jaxtyping import Float, Float32
+from jaxtyping import Float, Float32, Shaped
 
 from ambiray.scenes.materials import Material
 from ambiray.scenes.shapes import Shape
@@ -31,3 +31,28 @@ class Body(Protocol):
 
     def for_wavelength(self, wavelength: float) -> "Body":
         """The same body, with faces that are small enough for this wavelength."""
+
+
+class Someone(Body, Protocol):
+    """A body that is a person, and so has labels."""
+
+    @property
+    def girth(self) -> float:
+        """The thickness of trunk and limbs, where 1 is an average adult's."""
+
+    @property
+    def traits(self) -> dict[str, float]:
+        """Height, mass, age and breathing, where they are known."""
+
+    @property
+    def clips(self) -> list[str]:
+        """The names of the files that are played."""
+
+    def landmarks(
+        self, times: Float[np.ndarray, " time"]
+    ) -> tuple[Float[np.ndarray, "time 3"], Float[np.ndarray, "time joint 3"]]:
+        """The pelvis and the keypoints."""
+
+    def route(self, times: Float[np.ndarray, " time"]) -> Float[np.ndarray, "time 2"]: ...
+
+    def activity(self, times: Float[np.ndarray, " time"]) -> Shaped[np.ndarray, " time"]: ...

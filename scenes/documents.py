@@ -16,7 +16,7 @@ BUILT_IN = Path(__file__).parent / "recipes"
 MAX_VALUES = 500_000
 _FILE_KEYS = ("file", "mesh", "scene_file")
 # A mapping that holds one of these says what it is, and is not merged with another sort.
-_SORT_KEYS = ("uniform", "normal", "choice", "file", "action", "kind")
+_SORT_KEYS = ("uniform", "normal", "choice", "file", "mesh", "action", "kind")
 
 
 def built_in_names() -> list[str]:

@@ -6,11 +6,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float, Float32
+from jaxtyping import Float, Float32, Shaped
 
 from ambiray.scenes.bodies import Placed
 from ambiray.scenes.errors import InputError
 from ambiray.scenes.geometry import Y, frame
+from ambiray.scenes.population import Physique
 from ambiray.scenes.shapes import Shape, hull_edges, hull_points, stack_padded
 from ambiray.scenes.skeleton import BONE, BONES, KEYPOINT_BONES, SIDES, Motion, Pose, bone_heads
 
@@ -18,7 +19,7 @@ _ASSET = Path(__file__).parent / "assets" / "body.npz"
 DENSITY = 1010.0  # kg/m³, with the lungs at rest
 _TYPICAL_HEIGHT = 1.72
 _BUILDS = np.array([-1.5, 0, 1, 2, 3, 4.5])  # the table's four builds, extended both ways
-_TYPICAL_BUILD = 1.6
+_BREATH_M = 0.004  # the front of chest and belly moves this far each way
 _OUTLINE_POINTS = 16
 _PARTS = (
     ("pelvis", "waist"),
@@ -96,21 +97,41 @@ class Figure:
     shape: Shape
     mass_kg: float
     height: float
+    age: float
     neutral: Float[np.ndarray, "bone 3"]  # bone heads, standing on z = 0
     keypoints: Float[np.ndarray, "joint 3"]  # from the heads of their bones
     # Each vertex from each bone's head, and a one, all times the bone's weight on it.
     skin: Float32[np.ndarray, "bone*4 vertex"]
+    breathing: Float32[np.ndarray, " vertex"]  # how far each moves forwards with a full breath
 
     @property
     def leg_length(self) -> float:
         return float(self.neutral[BONE["left_thigh"], 2] - self.neutral[BONE["left_foot"], 2])
 
-    def vertices(self, pose: Pose, every: int = 1) -> Float32[np.ndarray, "3 time vertex"]:
-        """Linear blend skinning, relative to the pelvis."""
+    @property
+    def girth(self) -> float:
+        return float(np.sqrt(self.mass_kg / self.height / 42))
+
+    def _skinned(self, pose: Pose, skin: np.ndarray) -> Float32[np.ndarray, "3 time vertex"]:
         heads = bone_heads(self.neutral, pose)
         affine = np.concatenate([pose.rotations, heads[..., None]], axis=-1).astype(np.float32)
-        rows = affine.transpose(2, 0, 1, 3).reshape(-1, len(self.skin))
-        return (rows @ self.skin[:, ::every]).reshape(3, len(heads), -1)
+        return (affine.transpose(2, 0, 1, 3).reshape(-1, len(skin)) @ skin).reshape(
+            3, len(heads), -1
+        )
+
+    def vertices(
+        self, pose: Pose, breath: Float[np.ndarray, " time"]
+    ) -> Float32[np.ndarray, "3 time vertex"]:
+        """Linear blend skinning, relative to the pelvis. A breath runs from −1 to 1."""
+        forward = (pose.rotations[:, BONE["spine"], :, 0].T * breath).astype(np.float32)
+        return self._skinned(pose, self.skin) + forward[..., None] * self.breathing
+
+    def extremes(self, pose: Pose) -> Float32[np.ndarray, "3 time point"]:
+        """Only the vertices that span the body's parts."""
+        return self._skinned(pose, self.skin[:, self.shape.outlines.min() :])
+
+    def lowest(self, pose: Pose) -> Float[np.ndarray, " time"]:
+        return self.extremes(pose)[2].min(1) + pose.pelvis[:, 2]
 
     def joints(self, pose: Pose) -> Float[np.ndarray, "time joint 3"]:
         bones = list(KEYPOINT_BONES)
@@ -119,14 +140,9 @@ class Figure:
 
 
 @functools.lru_cache(maxsize=64)
-def make_figure(
-    height: float,
-    mass_kg: float | None = None,
-    age: float = 30.0,
-    sex: str | None = None,
-    detail: str = "standard",
-) -> Figure:
-    """Without a sex, the shape lies midway. Without a mass, the build is average."""
+def make_figure(physique: Physique, detail: str = "standard") -> Figure:
+    """Without a sex, the shape lies midway."""
+    height, mass_kg, age, sex, build = physique
     template = _template(detail)
     sexes = np.array({"female": [1, 0], "male": [0, 1], None: [0.5, 0.5]}[sex])
     builds = np.einsum("s,a,sabc->bc", sexes, _blend(age, template.ages), template.table)
@@ -136,9 +152,8 @@ def make_figure(
         mix = np.append(1, _blend(build, np.arange(len(builds))) @ builds).astype(np.float32)
         rest, marks = (np.tensordot(mix, p, 1) for p in (template.points, template.landmarks))
         a, b, c = rest[faces.T]
-        return _bind(template, rest, marks, height, float((a * np.cross(b, c)).sum() / 6))
+        return _bind(template, rest, marks, physique, float((a * np.cross(b, c)).sum() / 6))
 
-    build = _TYPICAL_BUILD
     if mass_kg is not None:
         masses = [shaped(build).mass_kg for build in _BUILDS]
         if not masses[0] <= mass_kg <= masses[-1]:
@@ -151,7 +166,7 @@ def make_figure(
 
 
 def _bind(
-    template: _Template, rest: np.ndarray, marks: np.ndarray, height: float, volume: float
+    template: _Template, rest: np.ndarray, marks: np.ndarray, physique: Physique, volume: float
 ) -> Figure:
     """Bind a shape to its bones, scaled to stand `height` tall in the neutral pose."""
     heads, keypoints = marks[: len(BONES)].astype(float), marks[len(BONES) :]
@@ -160,30 +175,63 @@ def _bind(
     local = straighten.astype(np.float32) @ (rest.T - heads[..., None].astype(np.float32))
     own = template.shape.faces.max() + 1
     z = ((local[:, 2] + neutral[:, 2:]) * template.weights).sum(0)[:own]
-    scale = float(height / np.ptp(z))
+    scale = float(physique.height / np.ptp(z))
     skin = np.concatenate([scale * local, np.ones_like(local[:, :1])], axis=1)
     skin = (skin * template.weights[:, None]).reshape(-1, len(rest))
     bones = list(KEYPOINT_BONES)
     keypoints = scale * np.einsum("jab,jb->ja", straighten[bones], keypoints - heads[bones])
     mass = DENSITY * volume * scale**3
     neutral = scale * (neutral - [0, 0, z.min()])
-    return Figure(template.shape, mass, height, neutral, keypoints, skin)
+    trunk = template.weights[[BONE["waist"], BONE["spine"]]].sum(0)
+    front = (local[BONE["spine"], 0] * scale / (0.07 * physique.height)).clip(0, 1)
+    breathing = (_BREATH_M * physique.height / _TYPICAL_HEIGHT * trunk * front).astype(np.float32)
+    return Figure(
+        template.shape, mass, physique.height, physique.age, neutral, keypoints, skin, breathing
+    )
 
 
 @dataclass(frozen=True, eq=False)
 class Human:
     figure: Figure
     motion: Motion
-    pace: float = 1.0
+    breathing_hz: float
+    breathing_phase: float  # turns
+    pace: float
+    clips: list[str]
     material = "skin"
 
     @property
     def shape(self) -> Shape:
         return self.figure.shape
 
+    @property
+    def girth(self) -> float:
+        return self.figure.girth
+
+    @property
+    def traits(self) -> dict[str, float]:
+        figure = self.figure
+        return {
+            "height": figure.height,
+            "mass": figure.mass_kg,
+            "age": figure.age,
+            "breathing": 60 * self.breathing_hz,
+        }
+
     def place(self, times: Float[np.ndarray, " time"]) -> Placed:
         pose = self.motion.pose(times)
-        return Placed(pose.pelvis, self.figure.vertices(pose))
+        breath = np.sin(2 * np.pi * (self.breathing_hz * times + self.breathing_phase))
+        return Placed(pose.pelvis, self.figure.vertices(pose, breath * (self.breathing_hz > 0)))
+
+    def landmarks(self, times: Float[np.ndarray, " time"]) -> tuple[np.ndarray, np.ndarray]:
+        pose = self.motion.pose(times)
+        return pose.pelvis, self.figure.joints(pose)
+
+    def route(self, times: Float[np.ndarray, " time"]) -> Float[np.ndarray, "time 2"]:
+        return self.motion.route(times)
+
+    def activity(self, times: Float[np.ndarray, " time"]) -> Shaped[np.ndarray, " time"]:
+        return self.motion.activity(times)
 
     def for_wavelength(self, wavelength: float) -> "Human":
         return self

@@ -1,64 +1,95 @@
-"""From a person's settings to a body in motion."""
+"""From people's settings to bodies in motion."""
 
-import math
+import functools
 
 import numpy as np
-from jaxtyping import Float
+import shapely
 
-from ambiray.scenes.clips import Playback
+from ambiray.scenes.bodies import Someone
 from ambiray.scenes.errors import InputError
-from ambiray.scenes.gait import Gait, Spot, Track
-from ambiray.scenes.geometry import about
 from ambiray.scenes.human import Human, make_figure
+from ambiray.scenes.motion.actions import Repertoire
+from ambiray.scenes.motion.animated_mesh import MeshPerson
+from ambiray.scenes.motion.director import Director, Role
+from ambiray.scenes.motion.floorplan import FloorPlan
+from ambiray.scenes.motion.performer import FREE_LABELS, Performer
+from ambiray.scenes.motion.steps import AnimatedMesh, Clip
+from ambiray.scenes.motion.style import draw_style
+from ambiray.scenes.population import physique
 from ambiray.scenes.recipe import Episode
-from ambiray.scenes.schema import Clip, Person, Setup, Walk
+from ambiray.scenes.schema import Person
+
+# What a step can bring with it: the way into its posture, the way out, and rest afterwards.
+_IMPLIED = {
+    **dict.fromkeys(("sit", "sit_down", "stand_up"), ("walk", "sit_down", "sit", "stand_up")),
+    **dict.fromkeys(("lie", "lie_down", "get_up", "fall"), ("lie_down", "lie", "get_up")),
+    "wander": FREE_LABELS,
+}
+floor_plan = functools.lru_cache(maxsize=16)(FloorPlan)
 
 
-def activities(person: Person) -> list[str]:
+def activities(person: Person) -> set[str]:
     """Every name that this person's activity can take."""
-    motion = person.motion
-    if isinstance(motion, Clip):
-        return [motion.label or "clip", "hold"]
-    return [motion.label or motion.action, "stand"]
+    names = {"stand"}
+    for step in person.motion if isinstance(person.motion, tuple) else (person.motion,):
+        if isinstance(step, Clip | AnimatedMesh):
+            names |= {step.label or "clip", "hold"}
+        else:
+            names |= {step.label or step.action, *_IMPLIED.get(step.action, ())}
+    return names - {"wander"}
 
 
-def _position(
-    person: Person, setup: Setup, rng: np.random.Generator, key: str
-) -> np.ndarray | None:
-    if person.zone is None:
-        return None if person.position is None else np.array(person.position)
-    if person.zone not in setup.zones:
+def _role(episode: Episode, index: int, plan: FloorPlan) -> Role:
+    setup, key, person = episode.setup, episode.people[index], episode.setup.people[index]
+    assert not isinstance(person.motion, AnimatedMesh)
+    body = physique(person, episode.stream(key, "body"))
+    try:
+        figure = make_figure(body, setup.solver.body_mesh)
+    except InputError as error:
+        raise InputError(f"{key}.mass_kg: {error}") from None
+    rng = (
+        episode.stream(key, "style")
+        if person.style is None
+        else np.random.default_rng(person.style)
+    )
+    style = draw_style(rng, body.age)
+    if person.breaths_per_min is not None:
+        style = style._replace(breathing_hz=person.breaths_per_min / 60)
+    if person.zone is not None and person.zone not in setup.zones:
         known = ", ".join(setup.zones) or "none"
         raise InputError(f"{key}.zone: there is no zone {person.zone}. The recipe has: {known}")
-    return rng.uniform(*np.sort(setup.zones[person.zone], axis=0))
+    area = (
+        None
+        if person.zone is None
+        else shapely.box(*np.sort(setup.zones[person.zone], axis=0).ravel())
+    )
+    performer = Performer(Repertoire(figure, style), plan, area, episode.stream(key, "choices"))
+    return Role(
+        key,
+        person,
+        performer,
+        person.motion if isinstance(person.motion, tuple) else (person.motion,),
+    )
 
 
-def make_human(episode: Episode, index: int, middle: Float[np.ndarray, "3"]) -> Human:
-    """Someone without a position is put at `middle`."""
-    setup, key = episode.setup, episode.people[index]
-    person, motion = setup.people[index], setup.people[index].motion
-    position = _position(person, setup, episode.stream(f"{key}.place"), key)
-    heading = math.radians(person.heading_deg or 0.0)
-    try:
-        place = f"{key}.mass_kg"
-        figure = make_figure(
-            person.height, person.mass_kg, person.age, person.sex, setup.solver.body_mesh
+def make_people(episode: Episode, plan: FloorPlan) -> tuple[Someone, ...]:
+    people: dict[int, Someone] = {}
+    roles: dict[int, Role] = {}
+    for index, person in enumerate(episode.setup.people):
+        if isinstance(person.motion, AnimatedMesh):
+            try:
+                people[index] = MeshPerson.of(
+                    person.motion, person.position or (0, 0), person.heading_deg or 0
+                )
+            except InputError as error:
+                raise InputError(f"{episode.people[index]}.motion.mesh: {error}") from None
+        else:
+            roles[index] = _role(episode, index, plan)
+    Director(list(roles.values()), episode.setup.duration_s).plan()
+    for index, role in roles.items():
+        script, style = role.script, role.script.repertoire.style
+        clips = [played.playback.name for played in script.clips]
+        people[index] = Human(
+            script.repertoire.figure, script, style.breathing_hz, style.phase, script.pace, clips
         )
-        place = f"{key}.motion"
-        if isinstance(motion, Clip):
-            playback = Playback(figure, motion)
-            if position is None:
-                route = playback.pose(np.linspace(0, setup.duration_s, 50)).pelvis
-                route = route @ about(2, heading).T
-                position = (middle - (route.min(0) + route.max(0)) / 2)[:2]
-            playback.move(position, heading)
-            return Human(figure, playback)
-        if isinstance(motion, Walk):
-            phase = episode.stream(f"{key}.gait").uniform()
-            return Human(
-                figure, Gait(figure, Track(motion.path, motion.speed), phase, motion.label)
-            )
-    except InputError as error:
-        raise InputError(f"{place}: {error}") from None
-    x, y = middle[:2] if position is None else position
-    return Human(figure, Gait(figure, Spot(x, y, heading), label=motion.label), pace=0.0)
+    return tuple(people[index] for index in sorted(people))

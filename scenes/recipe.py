@@ -18,6 +18,7 @@ from ambiray.scenes.errors import InputError
 from ambiray.scenes.fields import WITHOUT_FILES
 from ambiray.scenes.files import read_text
 from ambiray.scenes.messages import explain
+from ambiray.scenes.motion.steps import clip_files
 from ambiray.scenes.schema import MAX_PEOPLE, Setup
 from ambiray.scenes.sionna_xml import mesh_files
 
@@ -41,7 +42,7 @@ class Episode:
 
 def _paths(node: Any) -> Iterator[Path]:
     if isinstance(node, Path):
-        yield node
+        yield from clip_files(node)
     elif isinstance(node, dict | tuple):
         for child in node.values() if isinstance(node, dict) else node:
             yield from _paths(child)

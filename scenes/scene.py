@@ -9,17 +9,19 @@ from jaxtyping import Float
 
 from ambiray.scenes import materials, schema, surfaces
 from ambiray.scenes.antennas import Aerial, radio_aerials
-from ambiray.scenes.bodies import Body
+from ambiray.scenes.bodies import Body, Someone
 from ambiray.scenes.camera import Pinhole
 from ambiray.scenes.errors import InputError
 from ambiray.scenes.geometry import facing
-from ambiray.scenes.human import Human
+from ambiray.scenes.motion.floorplan import FloorPlan
 from ambiray.scenes.objects import RigidObject, make_object
-from ambiray.scenes.people import make_human
+from ambiray.scenes.people import floor_plan, make_people
 from ambiray.scenes.radios import Sounder
 from ambiray.scenes.recipe import Episode
 from ambiray.scenes.sionna_xml import mesh_files, read_scene
 from ambiray.scenes.surfaces import Surface
+
+_OUTDOORS_M = 4.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +36,7 @@ class Building:
 @dataclass(frozen=True, eq=False)
 class Scene:
     building: Building
-    people: tuple[Human, ...]
+    people: tuple[Someone, ...]
     objects: tuple[RigidObject, ...]
     aerials: dict[str, tuple[Aerial, Aerial]]  # each radio's transmitter and receiver
     camera: Pinhole
@@ -135,18 +137,38 @@ def _check_inside(episode: Episode, scene: Scene) -> None:
     times = np.linspace(0, setup.duration_s, int(5 * setup.duration_s) + 2)
     bounds = " × ".join(f"{low:g}–{high:g}" for low, high in box.T[:2])
     for key, human in zip(episode.people, scene.people, strict=True):
-        if human.figure.height > box[1, 2]:
+        if human.traits.get("height", 0) > box[1, 2]:
             raise InputError(f"{key}.height: the person is taller than the room")
-        route = human.motion.route(times)
+        route = human.route(times)
         outside = ((route < box[0, :2]) | (route > box[1, :2])).any(1)
         if outside.any():
             person, first = setup.people[episode.people.index(key)], np.argmax(outside)
-            culprit = "motion.path" if isinstance(person.motion, schema.Walk) else "position"
+            culprit = "position" if person.position and not first else "motion"
             raise InputError(
-                f"{key}.{'zone' if person.zone else culprit}: the person is outside the room "
+                f"{key}.{culprit}: the person is outside the room "
                 f"({bounds} m), at ({route[first, 0]:.2f}, {route[first, 1]:.2f}) after "
                 f"{times[first]:.1f} s"
             )
+
+
+def _floor_plan(
+    setup: schema.Setup,
+    building: Building,
+    aerials: dict[str, tuple[Aerial, Aerial]],
+    objects: tuple[RigidObject, ...],
+) -> FloorPlan:
+    """Outdoors, people keep to the ground around the radios and the zones."""
+    ends = np.array([aerial.position for pair in aerials.values() for aerial in pair])
+    marks = np.vstack([ends[:, :2], *setup.zones.values()])
+    bounds = np.stack([marks.min(0) - _OUTDOORS_M, marks.max(0) + _OUTDOORS_M])
+    if building.enclosure is not None:
+        bounds = building.enclosure[:, :2]
+    fixtures = {(x, y, 0.15) for x, y, z in ends if z < 2.2}
+    for thing in (o for o in objects if not o.pace):
+        fixtures.add((*thing.start[:2], np.linalg.norm(thing.shape.vertices[:, :2], axis=1).max()))
+    return floor_plan(
+        building.surfaces, setup.furniture, tuple(bounds.ravel()), tuple(sorted(fixtures))
+    )
 
 
 def build_building(setup: schema.Setup) -> Building:
@@ -159,10 +181,11 @@ def build_scene(episode: Episode) -> Scene:
     building = build_building(setup)
     middle = np.zeros(3) if building.enclosure is None else building.enclosure.mean(0)
     aerials = {n: radio_aerials(radio, middle, f"radios.{n}") for n, radio in setup.radios.items()}
+    objects = tuple(make_object(item, f"objects.{i}") for i, item in enumerate(setup.objects))
     scene = Scene(
         building,
-        tuple(make_human(episode, index, middle) for index in range(len(setup.people))),
-        tuple(make_object(item, f"objects.{i}") for i, item in enumerate(setup.objects)),
+        make_people(episode, _floor_plan(setup, building, aerials, objects)),
+        objects,
         aerials,
         _camera(setup.camera, aerials),
         setup.solver,

@@ -1,6 +1,6 @@
 """The recipe schema, as one episode sees it: every distribution already drawn."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Discriminator, Field, Tag, model_validator
 
@@ -18,6 +18,7 @@ from ambiray.scenes.fields import (
     Positive,
     Section,
 )
+from ambiray.scenes.motion.steps import Act, AnimatedMesh, MotionSettings
 from ambiray.scenes.radios import Radio, by_form
 
 MAX_DURATION_S = 7200
@@ -82,65 +83,28 @@ class Furniture(Section):
     heading_deg: Number = 0.0
     material: Material = "wood"
     thickness: Thickness = 0.02
-
-
-class Stand(Section):
-    action: Literal["stand"]
-    label: Label | None = None
-
-
-class Walk(Section):
-    action: Literal["walk"]
-    path: Annotated[tuple[Point2, ...], Field(min_length=2, max_length=10_000)]
-    speed: Annotated[Number, Field(ge=0.1, le=3)] = 1.2
-    label: Label | None = None
-
-
-class Clip(Section):
-    file: File
-    start_s: Annotated[Number, Field(ge=0)] = 0.0
-    up: Literal["x", "y", "z"] | None = None
-    joints: dict[str, str] = Field(default_factory=dict)
-    label: Label | None = None
-
-
-def _motion_form(value: Any) -> str | None:
-    if isinstance(value, Section):
-        value = dict(value)
-    if not isinstance(value, dict):
-        return None
-    return "<file>" if "file" in value else f"<{value.get('action')}>"
-
-
-Motion = Annotated[
-    Annotated[Stand, Tag("<stand>")]
-    | Annotated[Walk, Tag("<walk>")]
-    | Annotated[Clip, Tag("<file>")],
-    Discriminator(
-        _motion_form,
-        custom_error_type="motion",
-        custom_error_message="give {action: stand}, {action: walk, path: ...} or {file: ...}",
-    ),
-]
+    seat: bool | None = None  # by default, whether its top is at a seat's height
 
 
 class Person(Section):
-    height: Annotated[Number, Field(ge=0.8, le=2.3)] = 1.75
+    population: Literal["children", "adults", "elderly", "everyone"] | None = None
+    height: Annotated[Number, Field(ge=0.8, le=2.3)] | None = None
     mass_kg: Annotated[Number, Field(ge=8, le=250)] | None = None
-    age: Annotated[Number, Field(ge=2, le=100)] = 30.0
+    age: Annotated[Number, Field(ge=2, le=100)] | None = None
     sex: Literal["female", "male"] | None = None
     position: Point2 | None = None
     zone: Label | None = None
     heading_deg: Number | None = None
-    motion: Motion = Stand(action="stand")
+    motion: MotionSettings = Act(action="stand")
+    style: Count | None = None  # a seed, which fixes how the person moves
+    breaths_per_min: Annotated[Number, Field(ge=0, le=80)] | None = None
+    sway: Annotated[Number, Field(ge=0, le=5)] = 1.0
 
     @model_validator(mode="after")
-    def _placed_once(self) -> Self:
-        if self.position and self.zone:
-            raise ValueError("give position or zone, not both")
-        placed = self.position or self.zone or self.heading_deg is not None
-        if isinstance(self.motion, Walk) and placed:
-            raise ValueError("a walk's path places the person: drop position, zone and heading_deg")
+    def _consistent(self) -> Self:
+        extra = self.model_fields_set - {"motion", "position", "heading_deg"}
+        if isinstance(self.motion, AnimatedMesh) and extra:
+            raise ValueError(f"{min(extra)} does not apply to a mesh, which is used as it is")
         return self
 
 

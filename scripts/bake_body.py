@@ -111,11 +111,19 @@ def remesh(surface, original, weights, edge):
     deflated = np.einsum("vk,vkx->vx", mix, surface.vertices[corners])
     mesh = trimesh.Trimesh(deflated, result.face_matrix())
     mesh.fix_normals()
+    # Deflating leaves thin limbs lumpy. Taubin's two steps smooth them without shrinking them.
+    loose, mean = (
+        np.einsum("vk,vkx->vx", mix, share[corners]),
+        trimesh.smoothing.laplacian_calculation(mesh),
+    )
+    for step in (0.5, -0.53) * 6:
+        mesh.vertices = mesh.vertices + step * loose * (mean @ mesh.vertices - mesh.vertices)
     for _ in range(4):
         middles = mesh.triangles.mean(1, keepdims=True) / 2 + mesh.triangles / 2
         nearest = trimesh.proximity.closest_point(original, middles.reshape(-1, 3))[0]
         gap = ((nearest.reshape(-1, 3, 3) - middles) * mesh.face_normals[:, None]).sum((1, 2)) / 3
         gap = mesh.faces_sparse @ gap.clip(-0.003, 0.004) / mesh.vertex_degree
+        gap = trimesh.smoothing.laplacian_calculation(mesh) @ gap
         mesh = trimesh.Trimesh(mesh.vertices + 0.6 * gap[:, None] * mesh.vertex_normals, mesh.faces)
     assert mesh.is_volume
     assert mesh.euler_number == 2

@@ -1,6 +1,7 @@
 """Shadows of plates and people on a 4 m link, against Kirchhoff's integral."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import shapely
@@ -46,7 +47,7 @@ def plate(figure: Figure) -> Iterator[Result]:
         axes.set(title=f"{carrier / 1e9:g} GHz", xlabel="plate's centre [m]", ylabel="field [dB]")
         axes.legend()
     carrier = 60.48e9
-    pairs = {
+    pairs: dict[str, dict[str, Any]] = {
         "plates": {"objects": [sheet | {"position": [x, 0, _CHEST_M]} for x in (-0.7, 0.7)]},
         "people": {"people": [{"position": [x, 0]} for x in (-0.7, 0.7)]},
     }

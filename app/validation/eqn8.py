@@ -32,7 +32,12 @@ _PAPER = {
     "delay_offset_s": 0,
     "impairments": "none",
 }
-_USUAL = ({}, {"load": 0.5}, {"load": 0.25}, {"load": 0.5, "allocation": "lowest"})
+_USUAL: tuple[dict[str, Any], ...] = (
+    {},
+    {"load": 0.5},
+    {"load": 0.25},
+    {"load": 0.5, "allocation": "lowest"},
+)
 _HOLD_S = 0.015  # the target rests this long at each range
 _FADED_DB = -12.0  # phase is fitted where the echo is within this of Eqn 8's
 _PHASE_DEG, _LEVEL_DB = 5.0, 3.0  # Eqn 8 holds while it is this close

@@ -192,5 +192,5 @@ def sanitise(
         np.array_split(a.reshape(-1, a.shape[-1]), -(-a[..., 0].size // _WINDOWS_AT_ONCE))
         for a in (points, kept)
     )
-    z = np.concatenate([project(*piece, settings) for piece in zip(*pieces, strict=True)])
-    return Sanitised(z.reshape(points.shape[:2]), kept.any(-1), bias)
+    z = np.concatenate([project(some, own, settings) for some, own in zip(*pieces, strict=True)])
+    return Sanitised(z.reshape(points.shape[:2]), kept.sum(-1) > 0, bias)

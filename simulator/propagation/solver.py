@@ -101,7 +101,7 @@ class _Solver:
             depth = scene.solver.body_reflections
             sums = add_body(sums, link, scene.building, depth, blockers, target, found, stride)
         if self.tail:
-            routes = [p.motion.route(keys) + link.shifts[i][:2] for i, p in enumerate(scene.people)]
+            routes = [p.route(keys) + link.shifts[i][:2] for i, p in enumerate(scene.people)]
             sums = self.tail.add_to(sums, routes, stride)
         return self.specular.add_to(sums, found, len(keys), stride)
 

@@ -43,7 +43,7 @@ class Spectrum(NamedTuple):
 def _spectrum(
     offsets_hz: np.ndarray,
     power: Float[np.ndarray, "slot symbol subcarrier"],
-    usual: np.ndarray | bool = True,
+    usual: np.ndarray | np.bool | bool = True,
 ) -> Spectrum:
     """Powers are those of the `usual` symbols, which form the receiver's dominant cluster."""
     levels = power.sum(-1, dtype=float)

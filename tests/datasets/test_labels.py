@@ -6,7 +6,7 @@ import ambiray
 from ambiray.validation.setups import ball, partition, walker
 
 CAMERA = {"position": [0, 0, 1], "look_at": [0, 4, 1], "size": [320, 240]}
-FACING = {"position": [0, 3], "heading_deg": -90}
+FACING = {"position": [0, 3], "heading_deg": -90, "style": 0}
 
 
 @pytest.fixture

@@ -105,7 +105,7 @@ def test_variants_take_turns_and_overrides_hold_in_all_of_them(small):
     assert [e.variant for e in episodes] == ["a", "b", "a", "b"]
     assert [(e.setup.people[0].height, e.setup.people[0].age) for e in episodes[:2]] == [
         (1.5, 60),
-        (1.75, 60),
+        (None, 60),
     ]
 
 

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float
 
-from ambiray.scenes.bvh import Capture
 from ambiray.scenes.errors import InputError
 from ambiray.scenes.geometry import frame, unit
+from ambiray.scenes.motion.bvh import Capture
 from ambiray.scenes.skeleton import BONE, BONES, SIDES
 
 # What CMU, Mixamo, Daz, 3ds Max, Rigify and SMPL call the joints that start our bones.
@@ -58,6 +58,8 @@ def _find_joints(names: list[str], given: Mapping[str, str]) -> dict[str, int]:
         aliases = [f"{side} {alias}" for alias in _LIMB_NAMES[limb]] if limb else [bone]
         if matches := [plain.index(alias) for alias in aliases if alias in plain]:
             found.setdefault(bone, matches[0])
+    if rigify_heads := [i for i, name in enumerate(names) if name.endswith("spine.006")]:
+        found.setdefault("head", rigify_heads[0])
     if missing := [bone for bone in REQUIRED if bone not in found]:
         raise InputError(
             f"its skeleton has no joint that we know as {', '.join(missing)}. Name them under "
@@ -140,12 +142,14 @@ def _trunk(source: _Source, joints: dict[str, int], rotations: np.ndarray) -> No
 
 
 def _limb(
-    source: _Source, chain: list[int], left: np.ndarray, bend: int
+    source: _Source, chain: list[int], trunk: np.ndarray, bend: int
 ) -> Float[np.ndarray, "frame 2 3 3"]:
     """The two long bones of a limb, twisted so that the joint between them is a hinge."""
     upper, lower = (unit(source.at[chain[i]] - source.at[chain[i + 1]]) for i in range(2))
     hinge = bend * np.cross(upper, lower)
-    hinge = hinge * np.linalg.norm(hinge, axis=1, keepdims=True) + 0.02 * left
+    # A limb that never bends is taken to bend forwards.
+    straight = np.cross(upper, trunk[..., 0]) + 0.1 * trunk[..., 1]
+    hinge = hinge * np.linalg.norm(hinge, axis=1, keepdims=True) + 0.02 * straight
     first = frame(upper, source.carried(chain[0], hinge))
     return np.stack([first, frame(lower, source.carried(chain[1], first[..., 1]))], axis=1)
 
@@ -160,13 +164,13 @@ def retarget(capture: Capture, given: Mapping[str, str], up: str | None) -> Reta
         arm, leg = BONE[f"{side}_upper_arm"], BONE[f"{side}_thigh"]
         chain = [joints[name] for name in BONES[arm : arm + 3]]
         rotations[:, arm - 1] = chest
-        rotations[:, arm : arm + 2] = _limb(source, chain, chest[..., 1], bend=-1)
+        rotations[:, arm : arm + 2] = _limb(source, chain, chest, bend=-1)
         forearm = rotations[:, arm + 1]
         rotations[:, arm + 2] = frame(
             -source.along(chain[2], -forearm[..., 2]), source.carried(chain[2], forearm[..., 1])
         )
         chain = [joints[name] for name in BONES[leg : leg + 3]]
-        rotations[:, leg : leg + 2] = _limb(source, chain, rotations[:, 0, :, 1], bend=1)
+        rotations[:, leg : leg + 2] = _limb(source, chain, rotations[:, 0], bend=1)
         rotations[:, leg + 2] = rotations[:, leg + 3] = _foot(
             source, chain[2], rotations[:, leg + 1]
         )

@@ -1,0 +1,1 @@
+"""How people move: generated actions, scripts of them, and users' own motion."""
