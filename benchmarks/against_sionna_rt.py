@@ -44,10 +44,21 @@ def two_bounces():
         changes = {"solver.body_reflections": bounces, "radios.ars.impairments": "none"}
         return simulate("ars-walk", seed, set=changes)["ars/z"].values[0]
 
-    pairs = [(z(seed, 1), z(seed, 2)) for seed in range(6)]
-    change = sum(np.var(two - one, 0).sum() for one, two in pairs)
+    def h(seed, bounces):
+        ends = {"tx": {"position": [1, 1, 1.5]}, "rx": {"position": [5, 3, 1.2]}}
+        changes = {
+            "solver.body_reflections": bounces,
+            "radios": {"link": {"kind": "sounder", **ends}},
+        }
+        return simulate("ars-walk", seed, set=changes)["link/h"].values[0]
+
+    def change_db(signal):
+        pairs = [(signal(seed, 1), signal(seed, 2)) for seed in range(6)]
+        change = sum(np.var(two - one, 0).sum() for one, two in pairs)
+        return float(10 * np.log10(change / sum(np.var(two, 0).sum() for _, two in pairs)))
+
     return {
-        "change_db": float(10 * np.log10(change / sum(np.var(two, 0).sum() for _, two in pairs))),
+        "change_db": {"ARS": change_db(z), "a 5.24 GHz link": change_db(h)},
         "seconds": [timed(z, seed, 2) / SNAPSHOTS for seed in range(6)],
     }
 
@@ -121,7 +132,8 @@ def main():
     }
     for name, seconds in rows.items():
         print(f"{name:40}{1e3 * seconds:8.3f} ms a snapshot{theirs / seconds:7.0f} ×")
-    print(f"two wall bounces change the moving signal by {deeper['change_db']:.1f} dB")
+    for name, change in deeper["change_db"].items():
+        print(f"two wall bounces change the moving signal of {name} by {change:.1f} dB")
     for name, run in (("empty caches", cold), ("filled caches", rounds[0][0])):
         print(
             f"{name}: import {run['import_s']:.1f} s, first episode {run['first_s']:.1f} s, "

@@ -1,6 +1,7 @@
 """Recipe documents: YAML files, what they extend, and dotted keys that change them."""
 
 import copy
+import functools
 import os
 from collections.abc import Mapping
 from pathlib import Path
@@ -23,10 +24,15 @@ def built_in_names() -> list[str]:
     return sorted(path.stem for path in BUILT_IN.glob("*.yaml"))
 
 
+@functools.lru_cache(maxsize=16)
+def _loaded(text: str) -> Any:
+    return YAML(typ="safe", pure=True).load(text)
+
+
 def parse(text: str) -> Any:
     """YAML 1.2, in which 5.24e9 is a number."""
     try:
-        return plain(YAML(typ="safe", pure=True).load(text))
+        return plain(_loaded(text))
     except RecursionError:
         raise InputError("is nested too deeply, or refers to itself") from None
     except YAMLError as error:

@@ -31,6 +31,7 @@ class Distribution:
     path: str
     kind: str
     arguments: Any  # the options of a choice; otherwise an array of shape (2,) or (2, n)
+    source: int  # tells apart two distributions that options of a choice put at one path
 
     def sample(self, rng: np.random.Generator) -> Any:
         """A number or vector; for a choice, the index of an option."""
@@ -57,7 +58,7 @@ def _distribution(node: Any, path: str) -> Distribution | None:
     if kind == "choice":
         if not isinstance(arguments, list) or not arguments:
             raise InputError(f"{path}: choice needs a list of options")
-        return Distribution(path, kind, arguments)
+        return Distribution(path, kind, arguments, id(arguments))
     if path.endswith(("count", "duration_s")) and kind == "normal":
         raise InputError(f"{path}: needs an upper bound for padding; use uniform or choice")
     try:
@@ -69,7 +70,7 @@ def _distribution(node: Any, path: str) -> Distribution | None:
         raise InputError(f"{path}: {kind} needs {form}, got {arguments!r}")
     if np.any(pair[1] < (pair[0] if kind == "uniform" else 0)):
         raise InputError(f"{path}: {kind} needs {form}, and {arguments!r} is no such pair")
-    return Distribution(path, kind, pair)
+    return Distribution(path, kind, pair, id(arguments))
 
 
 class Draw:
@@ -125,15 +126,13 @@ class Draw:
 
 def probes(tree: dict[str, Any]) -> Iterator[Draw]:
     """Draws in which every option of every choice, and both ends of every range, appear."""
-    seen: set[tuple[str, str, int]] = set()
+    seen: set[tuple[str, int]] = set()
     waiting: list[dict[str, Any]] = [{}]
     while waiting:
         forced = waiting.pop()
         draw = Draw(tree, lambda d, forced=forced: forced.get(d.path, d.extremes()[0]))  # type: ignore[misc]
         yield draw
         for path, found in draw.distributions.items():
-            for index, pick in enumerate(found.extremes()):
-                key = (path, repr(found.arguments), index)
-                if index and key not in seen:
-                    seen.add(key)
-                    waiting.append(forced | {path: pick})
+            if (key := (path, found.source)) not in seen:
+                seen.add(key)
+                waiting += [forced | {path: pick} for pick in reversed(found.extremes()[1:])]

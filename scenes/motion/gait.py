@@ -58,15 +58,15 @@ WALK = Manner(
 )
 RUN = Manner(
     stride=(2.54, 0.8),
-    stance=0.3,
-    footprint=0.07,
+    stance=0.29,
+    footprint=0.056,
     roll=_cycle(
-        [0, 0.07, 0.15, 0.24, 0.34, 0.48, 0.62, 0.76, 0.9], [-5, -0.5, 1, 14, 52, 88, 78, 35, -3]
+        [0, 0.07, 0.15, 0.24, 0.34, 0.48, 0.62, 0.76, 0.9], [-5, -0.5, 3, 20, 66, 86, 68, 35, -3]
     ),
-    lift=0.27,
-    landing=0.8,
-    lowest=0.13,
-    dip=(0.0, 0.07),
+    lift=0.18,
+    landing=0.74,
+    lowest=0.11,
+    dip=(0.031, 0.086),
     lean=0.14,
     swing=(-0.3, 0.45),
     elbow=(1.3, 0.15),
@@ -188,5 +188,6 @@ class Gait:
             local[:, AT[name]] += change
         controls = placed(local, spot)
         self._feet(times, controls)
-        self._keep_in_reach(controls, vigour)
+        if manner is WALK:  # a runner's pelvis flies, and the legs only stretch
+            self._keep_in_reach(controls, vigour)
         return controls

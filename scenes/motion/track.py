@@ -11,16 +11,19 @@ from ambiray.scenes.geometry import ease, ramp, unit
 MAX_PATH_M = 50_000
 _CORNER_M = 0.15  # corners are rounded over about this distance
 _TURN_M = 0.25
+_BRISK = 1.3  # m/s; faster than this, corners widen
 _SAMPLE_M = 0.05
 _TURN_RATE = 2.2  # rad/s, on the spot
 
 
-def _curve(points: Float[np.ndarray, "point 2"], lead: float) -> tuple[CubicSpline, float]:
+def _curve(points: Float[np.ndarray, "point 2"], speed: float) -> tuple[CubicSpline, float]:
     """x, y and heading by distance along a path; and its length."""
     steps = np.diff(points, axis=0)
     along = np.append(0, np.linalg.norm(steps, axis=1).cumsum())
     if along[-1] > MAX_PATH_M:
         raise InputError(f"a path is at most {MAX_PATH_M:,} m long, got {along[-1]:,.0f} m")
+    wide = max(1, speed / _BRISK)
+    lead = 4 * wide + speed
     # Run on straight past both ends, so that smoothing leaves them where they are.
     points = np.vstack(
         [points[0] - lead * unit(steps[0]), points, points[-1] + lead * unit(steps[-1])]
@@ -33,7 +36,8 @@ def _curve(points: Float[np.ndarray, "point 2"], lead: float) -> tuple[CubicSpli
         (heading, _TURN_M)
     ]
     smooth = [
-        gaussian_filter1d(c, width / _SAMPLE_M, mode="nearest", truncate=6) for c, width in columns
+        gaussian_filter1d(c, wide * width / _SAMPLE_M, mode="nearest", truncate=6)
+        for c, width in columns
     ]
     return CubicSpline(grid, np.column_stack(smooth)), float(along[-1])
 
@@ -61,7 +65,7 @@ class Track:
     ) -> None:
         points = path[np.append(True, np.linalg.norm(np.diff(path, axis=0), axis=1) > 1e-3)]
         self.flying = heading is None and len(points) > 1
-        found = _curve(points, 4 + 2 * speed) if len(points) > 1 else (None, 0.0)
+        found = _curve(points, speed) if len(points) > 1 else (None, 0.0)
         self._curve: CubicSpline | None = found[0]
         length = found[1]
         self.speed = speed if length else 0.0

@@ -88,8 +88,14 @@ def test_velocities_are_continuous_through_a_script_of_everything(build):
             seed, duration_s=120, people=[{"position": [0, 0], "motion": steps}]
         ).people
         times = np.arange(0, person.motion.end_s + 1, 0.004)
-        # A jump in velocity would not shrink with the step. Here it is an acceleration of 10 g.
-        assert np.abs(np.diff(person.landmarks(times)[1], 2, axis=0)).max() / 0.004 < 0.4
+        coarse, fine = (
+            np.abs(np.diff(person.landmarks(np.arange(0, times[-1], step))[1], 2, axis=0)).max()
+            / step
+            for step in (0.004, 0.001)
+        )
+        # The largest change of velocity in one step shrinks with the step. A jump would not.
+        assert coarse < 1
+        assert fine < 0.3 * coarse
         assert set(ACTIONS) - {"wander"} <= set(person.activity(times))
         assert skin(person, times[::25])[..., 2].min() > -0.04
 
