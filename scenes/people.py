@@ -1,6 +1,7 @@
 """From people's settings to bodies in motion."""
 
 import functools
+from typing import Any
 
 import numpy as np
 import shapely
@@ -13,7 +14,7 @@ from ambiray.scenes.motion.animated_mesh import MeshPerson
 from ambiray.scenes.motion.director import Director, Role
 from ambiray.scenes.motion.floorplan import FloorPlan
 from ambiray.scenes.motion.performer import FREE_LABELS, Performer
-from ambiray.scenes.motion.steps import AnimatedMesh, Clip
+from ambiray.scenes.motion.steps import AnimatedMesh, Clip, Travel
 from ambiray.scenes.motion.style import draw_style
 from ambiray.scenes.population import physique
 from ambiray.scenes.recipe import Episode
@@ -28,10 +29,21 @@ _IMPLIED = {
 floor_plan = functools.lru_cache(maxsize=16)(FloorPlan)
 
 
+def _steps(person: Person) -> tuple[Any, ...]:
+    return person.motion if isinstance(person.motion, tuple) else (person.motion,)
+
+
+def places(person: Person) -> list[tuple[float, float]]:
+    """The points on the floor that this person's settings name."""
+    travels = [step for step in _steps(person) if isinstance(step, Travel)]
+    named = (person.position, *(p for step in travels for p in (step.to, *(step.path or ()))))
+    return [place for place in named if place]
+
+
 def activities(person: Person) -> set[str]:
     """Every name that this person's activity can take."""
-    names = {"stand"}
-    for step in person.motion if isinstance(person.motion, tuple) else (person.motion,):
+    names = {"stand", "walk"}
+    for step in _steps(person):
         if isinstance(step, Clip | AnimatedMesh):
             names |= {step.label or "clip", "hold"}
         else:
@@ -64,12 +76,7 @@ def _role(episode: Episode, index: int, plan: FloorPlan) -> Role:
         else shapely.box(*np.sort(setup.zones[person.zone], axis=0).ravel())
     )
     performer = Performer(Repertoire(figure, style), plan, area, episode.stream(key, "choices"))
-    return Role(
-        key,
-        person,
-        performer,
-        person.motion if isinstance(person.motion, tuple) else (person.motion,),
-    )
+    return Role(key, person, performer, _steps(person))
 
 
 def make_people(episode: Episode, plan: FloorPlan) -> tuple[Someone, ...]:

@@ -15,7 +15,7 @@ from ambiray.scenes.errors import InputError
 from ambiray.scenes.geometry import facing
 from ambiray.scenes.motion.floorplan import FloorPlan
 from ambiray.scenes.objects import RigidObject, make_object
-from ambiray.scenes.people import floor_plan, make_people
+from ambiray.scenes.people import floor_plan, make_people, places
 from ambiray.scenes.radios import Sounder
 from ambiray.scenes.recipe import Episode
 from ambiray.scenes.sionna_xml import mesh_files, read_scene
@@ -157,9 +157,10 @@ def _floor_plan(
     aerials: dict[str, tuple[Aerial, Aerial]],
     objects: tuple[RigidObject, ...],
 ) -> FloorPlan:
-    """Outdoors, people keep to the ground around the radios and the zones."""
+    """Outdoors, people keep to the ground around the first radio and the places in the recipe."""
     ends = np.array([aerial.position for pair in aerials.values() for aerial in pair])
-    marks = np.vstack([ends[:, :2], *setup.zones.values()])
+    named = (place for person in setup.people for place in places(person))
+    marks = np.vstack([ends[:2, :2], *setup.zones.values(), *named])
     bounds = np.stack([marks.min(0) - _OUTDOORS_M, marks.max(0) + _OUTDOORS_M])
     if building.enclosure is not None:
         bounds = building.enclosure[:, :2]

@@ -35,13 +35,17 @@ def read_columns(
     for number, cells in enumerate(reader, start=header + 2):
         if not "".join(cells).strip() or cells[0].startswith("#"):
             continue
+        if number == header + 2 and not re.search(r"\d", "".join(cells)):  # a row of units
+            continue
         try:
             if "".join(cells[len(names) :]).strip():
                 raise IndexError
             texts = (cells[names.index(name)] for name in wanted)
             rows.append([float(text.replace(",", ".").replace("−", "-")) for text in texts])
+            if not np.isfinite(rows[-1]).all():
+                raise ValueError
         except (ValueError, IndexError):
             raise ValueError(f"line {number} does not hold one number for each column") from None
-    if not rows or not np.isfinite(rows).all():
-        raise ValueError("it has no rows, or values that are not finite")
+    if not rows:
+        raise ValueError("it has no rows")
     return dict(zip(wanted, np.array(rows).T, strict=True))

@@ -58,11 +58,11 @@ def _frames(lines: list[str], channels: int) -> tuple[Float[np.ndarray, "frame c
         raise ValueError("MOTION must be followed by Frames and Frame Time")
     declared, frame_s = (float(line.rpartition(":")[2]) for line in lines[:2])
     rows = lines[2:]
-    if len(rows) != declared or not rows or len(rows[-1].split()) < channels:
+    if len(rows) != declared or not rows:
         problem = "is cut short" if len(rows) <= declared else "has extra lines"
-        raise ValueError(
-            f"it {problem}: it declares {declared:.0f} frames and has {len(rows)} lines"
-        )
+        raise ValueError(f"it {problem}: it declares {declared:.0f} frames and has {len(rows)}")
+    if (last := len(rows[-1].split())) < channels:
+        raise ValueError(f"it is cut short: its last frame has {last} of {channels} values")
     if not 1e-4 <= frame_s <= 1:
         raise ValueError(f"Frame Time is in seconds, from 0.0001 to 1; got {frame_s:g}")
     values = np.loadtxt(rows, ndmin=2)

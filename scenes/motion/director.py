@@ -127,7 +127,7 @@ class Director:
     def _rest_s(self, role: Role, script: Script, index: int) -> float | None:
         return max(self._duration_s - script.end_s, 0) + 2 if index == len(role.steps) - 1 else None
 
-    def _opening(self, role: Role, random: bool) -> tuple[Attempt, int]:
+    def _opening(self, role: Role, *, random: bool, seats: list[Seat]) -> tuple[Attempt, int]:
         """The start, and the steps up to the first that adapts. Also says how many those are."""
         person, performer, first = role.person, role.performer, role.steps[0]
         rng, repertoire = performer.rng, performer.repertoire
@@ -137,11 +137,13 @@ class Director:
         path = first.path if isinstance(first, Travel) else None
         position = np.array(person.position or (path[0] if path else (0, 0)))
         if random:
-            if (found := performer.plan.anywhere(rng, performer.area)) is None and posture != "sit":
+            if (found := performer.plan.anywhere(rng, performer.area)) is None and not (
+                posture == "sit" and seats
+            ):
                 raise Blocked
             position = position if found is None else found
         seat, seat_m, done = None, SEAT_M, 0
-        if posture == "sit" and not role.fixed and (seats := performer.seats()):
+        if posture == "sit" and seats:
             seat = seats[rng.integers(len(seats))]
             script = begin(repertoire, seat_spot(seat), posture, seat.height, person.sway)
         else:
@@ -175,11 +177,12 @@ class Director:
 
     def _start(self, role: Role) -> None:
         if role.fixed:
-            attempt, role.done = self._opening(role, random=False)
+            attempt, role.done = self._opening(role, random=False, seats=[])
             return self._take(role, attempt, things=False, people=False)
-        for _ in range(_STARTS):
+        for count in range(_STARTS):
+            seats = role.performer.seats() if count < _STARTS / 2 else []  # all may be taken
             with contextlib.suppress(Blocked):
-                attempt, role.done = self._opening(role, random=True)
+                attempt, role.done = self._opening(role, random=True, seats=seats)
                 return self._take(role, attempt, things=True, people=True)
         where = f"in zone {role.person.zone}" if role.person.zone else "on the floor"
         raise InputError(

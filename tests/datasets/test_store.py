@@ -1,4 +1,6 @@
 import errno
+import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -130,6 +132,17 @@ def test_finished_episodes_survive_a_bad_draw(tmp_path, small, monkeypatch):
 def test_two_runs_cannot_write_one_output(tmp_path, drawn):
     with FileLock(tmp_path / ".a.lock"), pytest.raises(InputError, match="another run"):
         ambiray.generate(drawn, tmp_path / "a")
+
+
+def test_a_store_of_format_1_opens_whole(tmp_path):
+    shutil.unpack_archive(Path(__file__).with_name("format-1.zip"), tmp_path / "old")
+    tree = ambiray.open_dataset(tmp_path / "old").load()
+    assert sum(len(group.variables) for group in tree.children.values()) == 54
+    assert tree["episodes/variant"].values.tolist() == ["empty", "busy"]
+    assert int(tree["labels/mask"].sum()) == 38
+    assert float(abs(tree["ars/z"]).sum()) == pytest.approx(0.938213, abs=1e-5)
+    assert ambiray.heatmaps(tree["ars"], 1).shape == (2, 100, 100)
+    assert ambiray.show(tmp_path / "old", tmp_path / "old.png", 1).exists()
 
 
 def test_a_later_format_is_refused(tmp_path, drawn):
