@@ -41,6 +41,7 @@ SCRIPTS = [
     [{"action": "sit"}, {"action": "wander"}],
     [{"action": "walk", "duration_s": 3}, {"action": "sit"}],
     [{"action": "wave", "duration_s": 2}, {"action": "fall"}, {"action": "wander"}],
+    [{"action": "wander", "duration_s": 4}, {"action": "lie", "duration_s": 1}, {"action": "jump"}],
 ]
 CROWD = {
     "duration_s": 20,

@@ -156,7 +156,7 @@ def gradients(_: Figure) -> Iterator[Result]:
             materials=zero.materials | {"concrete": np.array([0, 0.002])}
         ),
         "skin's permittivity": zero._replace(
-            materials=zero.materials | {"skin": np.array([2.0, 0])}
+            materials=zero.materials | {"skin": np.array([0.25, 0])}
         ),
     }
     with jax.enable_x64(True):

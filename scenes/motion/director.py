@@ -8,7 +8,7 @@ such as a position or a path, is taken as given, and the random choices fit arou
 import contextlib
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -48,6 +48,7 @@ class Role:
     script: Script = field(init=False)
     seat: Seat | None = None  # the last that was used
     done: int = 0  # steps
+    astray: bool = False  # somewhere that we chose, and not the recipe
     until_s: float | None = None  # the end of an open-ended step
     held: list[shapely.Geometry] = field(default_factory=list)  # at each tick
 
@@ -80,15 +81,17 @@ def _outlines(script: Script, first: int, duration_s: float) -> np.ndarray:
 
 def _meets_something(role: Role, attempt: Attempt, outlines: np.ndarray, first: int) -> bool:
     everything, script = role.performer.plan.obstacles, attempt.script
-    obstacles, times = (
-        np.full(len(outlines), everything),
-        (first + np.arange(len(outlines))) / _RATE_HZ,
-    )
+    obstacles = np.full(len(outlines), everything)
+    times = (first + np.arange(len(outlines))) / _RATE_HZ
     for seat in (seat for seat in (attempt.seat, role.seat) if seat):
         # A seat may be touched by someone who is on it, or right in front of it.
-        forward, aside = ((script.route(times) - seat.edge) @ about(2, seat.heading)[:2, :2]).T
+        pelvis = script.pose(times).pelvis - [*seat.edge, seat.height]
+        forward, aside, above = (pelvis @ about(2, seat.heading)).T
+        in_line = (np.abs(aside) < 0.06) & (above > 0) & (forward > -0.45)
         others = everything.difference(seat.footprint.buffer(0.01, join_style="mitre"))
-        obstacles[(np.abs(aside) < 0.05) & (np.abs(forward + 0.05) < 0.35)] = others
+        obstacles[in_line & (forward < 0.3)] = others
+        # What is next to the seat itself, such as a desk, is the recipe's choice.
+        obstacles[in_line & (forward < 0)] = shapely.Point()
     # Where the person is may be close to something by the recipe's own choice, so leaving is free.
     near = shapely.dwithin(obstacles, outlines, _FROM_THINGS_M)
     leaving = np.logical_and.accumulate(near) & role.fixed & (times < times[0] + 3 * _SETTLE_S)
@@ -181,6 +184,7 @@ class Director:
             return self._take(role, attempt, things=False, people=False)
         for count in range(_STARTS):
             seats = role.performer.seats() if count < _STARTS / 2 else []  # all may be taken
+            role.astray = True
             with contextlib.suppress(Blocked):
                 attempt, role.done = self._opening(role, random=True, seats=seats)
                 return self._take(role, attempt, things=True, people=True)
@@ -195,32 +199,52 @@ class Director:
             return role.performer.free_steps(step.label)
         return itertools.repeat(step)
 
+    def _tried(
+        self, role: Role, choices: Iterable[Step], rest_s: float | None, things: bool
+    ) -> bool:
+        """Take the first of these steps that is clear."""
+        for rank, choice in enumerate(choices):
+            with contextlib.suppress(Blocked):
+                attempt = role.performer.attempt(role.script, choice, rest_s, rank)
+                self._take(role, attempt, things=things, people=True)
+                return True
+        return False
+
     def _advance(self, role: Role) -> None:
         """Add the next step, or one piece of it if it is open-ended; or else wait a little."""
-        step, before = role.steps[role.done], role.script
-        rest_s, free = self._rest_s(role, before, role.done), _open_ended(step)
-        if free and role.until_s is None:
-            role.until_s = before.end_s + (getattr(step, "duration_s", None) or rest_s or 10)
+        step, before, performer = role.steps[role.done], role.script, role.performer
+        rest_s = self._rest_s(role, before, role.done)
+        if _open_ended(step):
+            if role.until_s is None:
+                role.until_s = before.end_s + (getattr(step, "duration_s", None) or rest_s or 10)
+            if not self._tried(
+                role, itertools.islice(self._choices(role, step), _ATTEMPTS), None, True
+            ):
+                role.script = before.hold(_WAIT_S)
+            role.astray = True
+            if role.script.end_s >= role.until_s:
+                role.done, role.until_s = role.done + 1, None
+            return
         if (
             isinstance(step, Travel)
             and step.to
-            and role.performer.plan.route(before.spot[:2], np.array(step.to)) is None
+            and performer.plan.route(before.spot[:2], np.array(step.to)) is None
         ):
             raise InputError(
                 f"there is no way to {list(step.to)} that is clear of walls and furniture"
             )
-        attempts = _ATTEMPTS if free else max(len(role.performer.seats()), 1)
-        for rank, choice in enumerate(itertools.islice(self._choices(role, step), attempts)):
-            with contextlib.suppress(Blocked):
-                attempt = role.performer.attempt(before, choice, None if free else rest_s, rank)
-                self._take(role, attempt, things=free, people=True)
-                break
-        else:
-            role.script = before.hold(_WAIT_S)
-            if not free:
-                return
-        if role.until_s is None or role.script.end_s >= role.until_s:
-            role.done, role.until_s = role.done + 1, None
+        ours = not isinstance(step, Travel) and (role.astray or role.adapts(step))
+        if self._tried(
+            role, [step] * max(2 * len(performer.seats()) * role.adapts(step), 1), rest_s, ours
+        ):
+            role.done, role.astray = role.done + 1, ours
+        # A step that needs more room than there is here gets another place.
+        elif (
+            role.adapts(step)
+            or not ours
+            or not self._tried(role, performer.steps_aside(before), None, True)
+        ):
+            role.script = before.hold(3 * _WAIT_S)
 
     def plan(self) -> None:
         role = None

@@ -13,7 +13,7 @@ from ambiray.scenes.schema import Furniture
 from ambiray.scenes.surfaces import Surface
 
 _HEIGHTS_M = (0.06, 1.85)  # what lies between these is in the way
-_CLEARANCES_M = (0.55, 0.36)  # routes keep the first where they can
+_CLEARANCES_M = (0.55, 0.44, 0.36)  # routes keep the widest that they can
 _SEAT_HEIGHTS_M = (0.3, 0.6)
 _PLACE_M = 0.6  # the width of one place on a bench
 

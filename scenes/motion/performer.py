@@ -9,6 +9,7 @@ import numpy as np
 import shapely
 
 from ambiray.scenes.errors import InputError
+from ambiray.scenes.geometry import about
 from ambiray.scenes.motion.actions import KNEES_M, Keys, Repertoire, backwards
 from ambiray.scenes.motion.clips import Playback
 from ambiray.scenes.motion.floorplan import FloorPlan, Point, Seat
@@ -133,13 +134,10 @@ class Performer:
             seat = seats[rank % len(seats)]
             spot = seat_spot(seat)
             if not stands_at(script, seat):
+                # A slower walk swings less, and may fit where the first did not.
+                walk = Travel(action="walk", speed=0.6 if rank >= len(seats) else None)
                 # Walk up to the seat, turn round, and step back to it.
-                script = self._go(
-                    self._clear(script),
-                    seat_spot(seat, _STEP_M)[:2],
-                    Travel(action="walk"),
-                    spot[2],
-                )
+                script = self._go(self._clear(script), seat_spot(seat, _STEP_M)[:2], walk, spot[2])
                 back = Track(
                     np.stack([script.spot[:2], spot[:2]]), 0.5, script.spot[2], backwards=True
                 )
@@ -221,6 +219,12 @@ class Performer:
         return Attempt(
             script.travel(track, WALK if step.action == "walk" else RUN, step.label or step.action)
         )
+
+    def steps_aside(self, script: Script) -> Iterator[Step]:
+        """Short walks, mostly onwards, to find more room."""
+        for turn in self.rng.normal(0, [0.3, 0.8, 1.5, 3]):
+            goal = script.spot[:2] + 1.6 * about(2, script.spot[2] + turn)[:2, 0]
+            yield Travel(action="walk", to=tuple(goal))
 
     def free_steps(self, label: str | None) -> Iterator[Step]:
         """What someone who wanders might do next."""

@@ -188,6 +188,14 @@ def test_people_find_the_door_and_the_free_seat(build):
     np.testing.assert_allclose(ends, [[1.5, 6.5], [3.5, 6.5]], atol=0.11)
 
 
+def test_someone_starts_on_the_chair_at_a_desk(build):
+    desk = {"size": [1.2, 0.6, 0.75], "position": [2, 4.3]}
+    [person] = build(
+        room=ROOM, furniture=[CHAIR, desk], people=[{"motion": {"action": "sit"}}]
+    ).people
+    assert person.route(np.zeros(1))[0] == pytest.approx([2, 5], abs=0.1)
+
+
 def test_a_crowd_that_cannot_fit_is_refused(build):
     with pytest.raises(InputError, match="found no place in zone desk"):
         build(zones={"desk": [[5, 5], [5.5, 5.5]]}, people=[{"count": 5, "zone": "desk"}])
