@@ -141,8 +141,8 @@ def gradients(_: Figure) -> Iterator[Result]:
     }
     h, start = differentiable(recipe)
 
-    def loss(parameters: Any) -> Any:
-        return jnp.real((0.6 - 0.8j) * h(parameters).sum())
+    def part(parameters: Any, turn: complex) -> Any:
+        return jnp.real(turn * h(parameters).sum())
 
     zero = jax.tree.map(np.zeros_like, start)
     steps = {
@@ -156,14 +156,15 @@ def gradients(_: Figure) -> Iterator[Result]:
             materials=zero.materials | {"concrete": np.array([0, 0.002])}
         ),
         "skin's permittivity": zero._replace(
-            materials=zero.materials | {"skin": np.array([0.25, 0])}
+            materials=zero.materials | {"skin": np.array([1.0, 0])}
         ),
     }
     with jax.enable_x64(True):
-        slope = jax.grad(loss)(start)
+        slopes = [jax.grad(part)(start, turn) for turn in (1 + 0j, -1j)]  # real, imaginary
         for name, step in steps.items():
             ahead, behind = (
-                float(loss(jax.tree.map(move, start, step))) for move in (np.add, np.subtract)
+                complex(h(jax.tree.map(move, start, step)).sum()) for move in (np.add, np.subtract)
             )
-            predicted = 2 * sum(jax.tree.leaves(jax.tree.map(np.vdot, slope, step)))
-            yield below(f"error by {name}", "%", 100 * abs(predicted / (ahead - behind) - 1), 1)
+            along = (sum(jax.tree.leaves(jax.tree.map(np.vdot, slope, step))) for slope in slopes)
+            error = abs(2 * complex(*along) / (ahead - behind) - 1)
+            yield below(f"error by {name}", "%", 100 * error, 1)
