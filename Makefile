@@ -16,7 +16,7 @@ lint: $(VENV)/.developer
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	rm -rf build/typing && mkdir -p build/typing/ambiray
-	cd build/typing/ambiray && ln -s ../../../app/* ../../../scenes ../../../simulator ../../../datasets .
+	cd build/typing/ambiray && ln -s ../../../app/* ../../../scenes ../../../simulator ../../../datasets ../../../models .
 	cd build/typing && $(abspath $(BIN))/mypy --config-file ../../pyproject.toml -p ambiray
 
 $(BIN)/python:

@@ -5,48 +5,72 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from ambiray.catalogue import recipes
+    from ambiray.comparison import compare
+    from ambiray.datasets.captures import import_captures
     from ambiray.datasets.episode import simulate
     from ambiray.datasets.exporting import export
     from ambiray.datasets.generation import generate
     from ambiray.datasets.heatmap import heatmaps
+    from ambiray.datasets.loader import windows
     from ambiray.datasets.ranging import ranges
     from ambiray.datasets.store import open_dataset
     from ambiray.datasets.summary import info
     from ambiray.gradients import differentiable
+    from ambiray.models.evaluation import evaluate
+    from ambiray.models.finetuning import finetune
+    from ambiray.models.prediction import predict
+    from ambiray.models.training import train
     from ambiray.picture import show
     from ambiray.scenes import InputError, load_recipe
+    from ambiray.sweeps import sweep
     from ambiray.validation import validate
 
 __all__ = [
     "InputError",
+    "compare",
     "differentiable",
+    "evaluate",
     "export",
+    "finetune",
     "generate",
     "heatmaps",
+    "import_captures",
     "info",
     "load_recipe",
     "open_dataset",
+    "predict",
     "ranges",
     "recipes",
     "show",
     "simulate",
+    "sweep",
+    "train",
     "validate",
+    "windows",
 ]
 # Loaded on first use, so that `import ambiray` and `--help` stay quick.
 _MODULES = {
     "InputError": "scenes",
+    "compare": "comparison",
     "differentiable": "gradients",
+    "evaluate": "models.evaluation",
     "export": "datasets.exporting",
+    "finetune": "models.finetuning",
     "generate": "datasets.generation",
     "heatmaps": "datasets.heatmap",
+    "import_captures": "datasets.captures",
     "info": "datasets.summary",
     "load_recipe": "scenes",
     "open_dataset": "datasets.store",
+    "predict": "models.prediction",
     "ranges": "datasets.ranging",
     "recipes": "catalogue",
     "show": "picture",
     "simulate": "datasets.episode",
+    "sweep": "sweeps",
+    "train": "models.training",
     "validate": "validation",
+    "windows": "datasets.loader",
 }
 
 

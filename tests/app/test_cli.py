@@ -113,6 +113,7 @@ def test_the_wheel_runs_outside_the_checkout(tmp_path):
         "scenes",
         "simulator",
         "datasets",
+        "models",
     ):
         (source / name).symlink_to(ROOT / name)
     pip = [sys.executable, "-m", "pip", "wheel", "--quiet", "--no-deps", "--no-build-isolation"]

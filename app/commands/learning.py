@@ -1,0 +1,3 @@
+"""Commands that train and use models."""
+
+COMMANDS: dict = {}

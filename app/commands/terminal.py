@@ -1,0 +1,77 @@
+"""Options, tables and progress bars that the commands share."""
+
+import contextlib
+import sys
+from collections.abc import Callable, Iterator
+from typing import Annotated, Any
+
+import typer
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress
+from rich.table import Table
+
+import ambiray
+
+Dataset = Annotated[str, typer.Argument(help="A zarr dataset.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace an existing output.")]
+Assignments = Annotated[
+    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a dotted key.")
+]
+
+
+def console(*, stderr: bool = False) -> Console:
+    """Users' text stays text, and piped output is not wrapped."""
+    width = None if (sys.stderr if stderr else sys.stdout).isatty() else 200
+    return Console(stderr=stderr, markup=False, highlight=False, emoji=False, width=width)
+
+
+def new_table(*columns: str) -> Table:
+    return Table(*columns, box=None, pad_edge=False)
+
+
+def parse_assignments(texts: list[str] | None, option: str, template: str = "{}") -> dict[str, Any]:
+    from ambiray.scenes.documents import parse
+
+    values = {}
+    for text in texts or []:
+        key, equals, value = text.partition("=")
+        try:
+            if not (key and equals):
+                raise ambiray.InputError("expected KEY=VALUE")
+            values[key.strip()] = parse(template.format(value))
+        except ambiray.InputError as error:
+            raise ambiray.InputError(f"{option} {text}: {error}") from None
+    return values
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, list):
+        return "–".join(map(_cell, value))
+    return "none" if value is None else f"{value:.4g}" if isinstance(value, float) else str(value)
+
+
+def print_rows(rows: list[dict[str, Any]]) -> None:
+    table = new_table(*(key.replace("_", " ") for key in rows[0]))
+    for row in rows:
+        table.add_row(*map(_cell, row.values()))
+    console().print(table)
+
+
+@contextlib.contextmanager
+def progress_bar(title: str) -> Iterator[Callable[[int, int], None]]:
+    """Gives a function of the steps done and wanted. The bar appears at its first call."""
+    bar = Progress(
+        *Progress.get_default_columns(), MofNCompleteColumn(), console=console(stderr=True)
+    )
+    task = bar.add_task(title)
+
+    def advance(done: int, wanted: int) -> None:
+        bar.update(task, completed=done, total=wanted)
+        bar.start()
+
+    try:
+        yield advance
+    finally:
+        if bar.live.is_started:
+            bar.stop()
