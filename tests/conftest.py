@@ -19,12 +19,17 @@ os.environ.setdefault("AMBIRAY_CACHE", str(ROOT / "build" / "test-cache"))
 
 
 @pytest.fixture(scope="session")
-def clips():
-    """The folder of real motion capture, which is not part of the project."""
-    folder = Path(os.environ.get("AMBIRAY_DATA", ROOT.parent / "shared" / "data")) / "motion"
+def real_data():
+    """The folder of real motion and radio captures, which is not part of the project."""
+    folder = Path(os.environ.get("AMBIRAY_DATA", ROOT.parent / "shared" / "data"))
     if not folder.is_dir():
-        pytest.skip("set AMBIRAY_DATA to a folder whose motion/ holds the real clips")
+        pytest.skip("set AMBIRAY_DATA to the folder that holds the real clips and captures")
     return folder
+
+
+@pytest.fixture(scope="session")
+def clips(real_data):
+    return real_data / "motion"
 
 
 @pytest.fixture(scope="session")
