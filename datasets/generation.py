@@ -1,27 +1,21 @@
 """Many episodes of a recipe, written to a store."""
 
-import contextlib
 import hashlib
 import json
 import os
-import shutil
-import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from filelock import FileLock, Timeout
 
-from ambiray.datasets import store
+from ambiray.datasets import store, writing
 from ambiray.datasets.episode import render, root_attributes
 from ambiray.datasets.layout import layout_of
 from ambiray.scenes import InputError, Recipe, RecipeSource, build_scene, load_recipe
 
 MAX_EPISODES = 10_000_000
 _CHECKED_FIRST = 16  # episodes whose scenes are built before anything is written
-_COMMIT_S = 5.0
-_COMMIT_BYTES = 64_000_000
 
 
 def _leaves(node: Any, path: str = "") -> Iterator[tuple[str, Any]]:
@@ -51,10 +45,7 @@ def _settings(attributes: dict[str, Any]) -> dict[str, Any]:
 
 def _existing(out: Path, attributes: dict[str, Any], episodes: int, overwrite: bool) -> int:
     """How many episodes of an existing output can be kept."""
-    try:
-        theirs, count = store.describe(out)
-    except InputError as error:
-        raise InputError(f"{error}, and it is left as it is. Choose another output.") from None
+    theirs, count = writing.existing(out) or (attributes, 0)
     if overwrite:
         return 0
     old, new = _settings(theirs), _settings(attributes)
@@ -71,63 +62,6 @@ def _existing(out: Path, attributes: dict[str, Any], episodes: int, overwrite: b
             "--overwrite to replace it."
         )
     return count
-
-
-@contextlib.contextmanager
-def _locked(out: Path) -> Iterator[None]:
-    lock = FileLock(out.with_name(f".{out.name}.lock"), timeout=0)
-    try:
-        lock.acquire()
-    except Timeout:
-        raise InputError(f"another run is writing {out}") from None
-    try:
-        yield
-    finally:
-        lock.release()
-
-
-def _batches(episodes: Iterator[store.Groups]) -> Iterator[list[store.Groups]]:
-    """Episodes to commit together. An input error still lets the finished ones through."""
-    batch: list[store.Groups] = []
-    size, started = 0, time.monotonic()
-    try:
-        for groups in episodes:
-            batch.append(groups)
-            size += sum(
-                np.asarray(f.values).nbytes for g in groups.values() for f in g.fields.values()
-            )
-            if size > _COMMIT_BYTES or time.monotonic() - started > _COMMIT_S:
-                yield batch
-                batch, size, started = [], 0, time.monotonic()
-    except InputError:
-        if batch:
-            yield batch
-        raise
-    if batch:
-        yield batch
-
-
-def _write(
-    out: Path, attributes: dict[str, Any], batches: Iterator[list[store.Groups]], resume: bool
-) -> None:
-    """A new store appears with its first episodes. One that replaces another appears whole."""
-    draft, old = (out.with_name(f".{out.name}.{ending}") for ending in ("partial", "replaced"))
-    shutil.rmtree(draft, ignore_errors=True)
-    target = out if resume else draft
-    try:
-        for batch in batches:
-            if not target.exists():
-                store.create(target, attributes, batch[0])
-            store.append(target, batch)
-            if not out.exists():
-                target = draft.rename(out)
-        if target == draft:
-            shutil.rmtree(old, ignore_errors=True)
-            out.rename(old)
-            draft.rename(out)
-            shutil.rmtree(old)
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)
 
 
 def generate(
@@ -151,8 +85,6 @@ def generate(
         raise InputError(
             f"episodes: expected a whole number from 1 to {MAX_EPISODES:,}, got {total!r}"
         )
-    if "://" in str(out):
-        raise InputError(f"{out}: the output must be a local folder")
     attributes = root_attributes(loaded, seed)
     for episode in (loaded.episode(seed, index) for index in range(min(total, _CHECKED_FIRST))):
         with loaded.blamed(episode.variant):
@@ -169,15 +101,8 @@ def generate(
                 raise InputError(f"{error} (in episode {index})") from None
             report(index + 1, total)
 
-    path = Path(out).expanduser().resolve()
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with _locked(path):
-            if path.is_dir() and not any(path.iterdir()):
-                path.rmdir()
-            resume = path.exists() and not overwrite
-            first = _existing(path, attributes, total, overwrite) if path.exists() else 0
-            _write(path, attributes, _batches(rendered(first)), resume)
-    except OSError as error:
-        raise InputError(f"cannot write {out}: {error.strerror or error}") from None
+    with writing.claimed(out) as path:
+        first = _existing(path, attributes, total, overwrite)
+        fill = writing.replace if overwrite and path.exists() else writing.extend
+        fill(path, attributes, rendered(first))
     return Path(out)

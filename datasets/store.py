@@ -96,12 +96,12 @@ def _count(root: zarr.Group) -> int:
     return variant.shape[0]
 
 
-def describe(path: Path) -> tuple[dict[str, Any], int]:
+def describe(path: str | os.PathLike[str]) -> tuple[dict[str, Any], int]:
     """A store's root attributes, and how many episodes it holds."""
-    if not path.exists():
+    if not Path(path).exists():
         raise InputError(f"there is no dataset {path}")
     try:
-        root = zarr.open_group(path, mode="r", use_consolidated=True)
+        root = zarr.open_group(Path(path), mode="r", use_consolidated=True)
         attributes = dict(root.attrs)
         version, count = attributes["format_version"], _count(root)
     except (OSError, ValueError, KeyError, TypeError, json.JSONDecodeError):
@@ -116,5 +116,5 @@ def describe(path: Path) -> tuple[dict[str, Any], int]:
 
 def open_dataset(path: str | os.PathLike[str]) -> xr.DataTree:
     """Open a dataset lazily, after checking its format version."""
-    describe(Path(path))
+    describe(path)
     return xr.open_datatree(path, engine="zarr", consolidated=True)
