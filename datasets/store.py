@@ -6,15 +6,19 @@ array grows, and last the consolidated metadata, which readers go by, is replace
 
 import asyncio
 import json
+import math
 import os
 import warnings
 from collections.abc import Coroutine, Iterator
 from pathlib import Path
 from typing import Any
 
+import fsspec
 import numpy as np
 import xarray as xr
 import zarr
+from fsspec.implementations.local import LocalFileSystem
+from numcodecs import Zstd
 from zarr.core.sync import sync
 
 from ambiray.scenes import InputError
@@ -22,8 +26,53 @@ from ambiray.simulator.receivers import Field, Recording
 
 FORMAT_VERSION = 1
 _CHUNK_BYTES = 4_000_000
+_SAMPLE_BYTES = 1_000_000
+_BLOCK_BYTES = 4096  # the least that a file takes on most disks
+# The root's metadata while a store is being uploaded: a group in which readers find nothing.
+PLACEHOLDER = json.dumps(
+    {
+        "zarr_format": 3,
+        "node_type": "group",
+        "attributes": {"unfinished": "Ambiray"},
+        "consolidated_metadata": {"kind": "inline", "must_understand": False, "metadata": {}},
+    }
+).encode()
 
 Groups = dict[str, Recording]
+Location = Path | str  # a local folder, or a URL
+
+
+def locate(path: str | os.PathLike[str]) -> Location:
+    if "://" not in os.fspath(path):
+        return Path(path).expanduser()
+    try:
+        files, inner = fsspec.url_to_fs(os.fspath(path))
+    except (ImportError, ValueError) as error:
+        raise InputError(f"{path}: {error}") from None
+    return Path(inner) if isinstance(files, LocalFileSystem) else os.fspath(path).rstrip("/")
+
+
+def _arrays(groups: Groups) -> Iterator[np.ndarray]:
+    return (np.asarray(f.values) for group in groups.values() for f in group.fields.values())
+
+
+def array_bytes(groups: Groups) -> int:
+    return sum(values.nbytes for values in _arrays(groups))
+
+
+def disk_bytes(groups: Groups) -> int:
+    """About what an episode takes in a store. A few stretches stand for a long array."""
+    blocks = 0
+    for values in _arrays(groups):
+        if values.dtype == object:
+            blocks += bool(values.any())
+        elif values.any():  # chunks of zeros are not written
+            rows = np.atleast_1d(values)
+            parts = np.array_split(rows, min(math.ceil(rows.nbytes / _SAMPLE_BYTES), len(rows)))
+            sample = parts[:: math.ceil(len(parts) / 8)]
+            packed = sum(len(Zstd().encode(part.tobytes())) for part in sample)
+            blocks += math.ceil(packed * len(rows) / sum(map(len, sample)) / _BLOCK_BYTES)
+    return blocks * _BLOCK_BYTES
 
 
 def field_attributes(field: Field) -> dict[str, Any]:
@@ -48,7 +97,7 @@ def _create_array(group: zarr.Group, name: str, field: Field, *, per_episode: bo
     )
 
 
-def _commit(path: Path) -> None:
+def _commit(path: Location) -> None:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Consolidated metadata is currently not part")
         zarr.consolidate_metadata(path)
@@ -73,7 +122,7 @@ async def _together(steps: Iterator[Coroutine[Any, Any, Any]]) -> None:
             raise outcome
 
 
-def append(path: Path, episodes: list[Groups]) -> None:
+def append(path: Location, episodes: list[Groups]) -> None:
     """Add episodes after the last committed one. The caller holds the store's lock."""
     root = zarr.open_group(path, mode="r+", use_consolidated=True)
     first = _count(root)
@@ -82,7 +131,8 @@ def append(path: Path, episodes: list[Groups]) -> None:
         for key in recording.fields:
             array = root[f"{name}/{key}"]
             assert isinstance(array, zarr.Array)
-            values = np.stack([episode[name].fields[key].values for episode in episodes])
+            rows = [np.asarray(episode[name].fields[key].values) for episode in episodes]
+            values = np.stack(rows) if len(rows) > 1 else rows[0][None]
             metadata = array.metadata.update_shape((first + len(episodes), *array.shape[1:]))
             grown.append((zarr.AsyncArray(metadata, array.store_path), values))
     sync(_together(array.setitem(slice(first, None), values) for array, values in grown))
@@ -98,10 +148,12 @@ def _count(root: zarr.Group) -> int:
 
 def describe(path: str | os.PathLike[str]) -> tuple[dict[str, Any], int]:
     """A store's root attributes, and how many episodes it holds."""
-    if not Path(path).exists():
+    found = locate(path)
+    files, inner = fsspec.url_to_fs(str(found)) if isinstance(found, str) else (None, found)
+    if not (files.exists(inner) if files else inner.exists()):
         raise InputError(f"there is no dataset {path}")
     try:
-        root = zarr.open_group(Path(path), mode="r", use_consolidated=True)
+        root = zarr.open_group(found, mode="r", use_consolidated=True)
         attributes = dict(root.attrs)
         version, count = attributes["format_version"], _count(root)
     except (OSError, ValueError, KeyError, TypeError, json.JSONDecodeError):
@@ -115,6 +167,6 @@ def describe(path: str | os.PathLike[str]) -> tuple[dict[str, Any], int]:
 
 
 def open_dataset(path: str | os.PathLike[str]) -> xr.DataTree:
-    """Open a dataset lazily, after checking its format version."""
+    """Open a dataset lazily, from a folder or an fsspec URL, after checking its format version."""
     describe(path)
-    return xr.open_datatree(path, engine="zarr", consolidated=True)
+    return xr.open_datatree(locate(path), engine="zarr", consolidated=True)

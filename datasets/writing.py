@@ -2,44 +2,33 @@
 
 import contextlib
 import os
-import shutil
 import time
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 from typing import Any
 
-import numpy as np
-from filelock import FileLock, Timeout
-
 from ambiray.datasets import store
+from ambiray.datasets.places import Place, place_of
 from ambiray.scenes import InputError
 
-_COMMIT_S = 5.0
-_COMMIT_BYTES = 64_000_000
+COMMIT_S = 5.0
+COMMIT_BYTES = 32_000_000
 
 
 @contextlib.contextmanager
-def claimed(out: str | os.PathLike[str]) -> Iterator[Path]:
+def claimed(out: str | os.PathLike[str]) -> Iterator[Place]:
     """The place of an output, which no other run can write meanwhile."""
-    if "://" in str(out):
-        raise InputError(f"{out}: the output must be a local folder")
-    path = Path(out).expanduser().resolve()
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(path.with_name(f".{path.name}.lock"), timeout=0):
-            if path.is_dir() and not any(path.iterdir()):
-                path.rmdir()
-            yield path
-    except Timeout:
-        raise InputError(f"another run is writing {path}") from None
+        place = place_of(out)
+        with place.locked():
+            yield place
     except OSError as error:
         raise InputError(f"cannot write {out}: {error.strerror or error}") from None
 
 
-def existing(path: Path) -> tuple[dict[str, Any], int] | None:
+def existing(place: Place) -> tuple[dict[str, Any], int] | None:
     """The attributes and length of the dataset at an output. Anything else there is refused."""
     try:
-        return store.describe(path) if path.exists() else None
+        return store.describe(place.path) if place.taken() else None
     except InputError as error:
         raise InputError(f"{error}, and it is left as it is. Choose another output.") from None
 
@@ -51,12 +40,12 @@ def _batches(episodes: Iterable[store.Groups]) -> Iterator[list[store.Groups]]:
     try:
         for groups in episodes:
             batch.append(groups)
-            size += sum(
-                np.asarray(f.values).nbytes for g in groups.values() for f in g.fields.values()
-            )
-            if size > _COMMIT_BYTES or time.monotonic() - started > _COMMIT_S:
+            size += store.array_bytes(groups)
+            del groups  # a large episode is freed before the next is made
+            if size > COMMIT_BYTES or time.monotonic() - started > COMMIT_S:
                 yield batch
-                batch, size, started = [], 0, time.monotonic()
+                batch.clear()
+                size, started = 0, time.monotonic()
     except InputError:
         if batch:
             yield batch
@@ -65,33 +54,28 @@ def _batches(episodes: Iterable[store.Groups]) -> Iterator[list[store.Groups]]:
         yield batch
 
 
-def extend(path: Path, attributes: dict[str, Any], episodes: Iterable[store.Groups]) -> None:
+def extend(place: Place, attributes: dict[str, Any], episodes: Iterable[store.Groups]) -> None:
     """Add episodes to a claimed store. A new one appears with its first episodes."""
     batches = _batches(episodes)
-    if not path.exists():
-        replace(path, attributes, next(batches, []))
+    if place.taken():
+        place.tidy()
+    else:
+        replace(place, attributes, next(batches, []))
     for batch in batches:
-        store.append(path, batch)
+        place.confirm()
+        store.append(place.path, batch)
 
 
-def replace(path: Path, attributes: dict[str, Any], episodes: Iterable[store.Groups]) -> None:
+def replace(place: Place, attributes: dict[str, Any], episodes: Iterable[store.Groups]) -> None:
     """Make a store that appears whole at a claimed place, or not at all."""
-    draft, old = (path.with_name(f".{path.name}.{ending}") for ending in ("partial", "replaced"))
-    shutil.rmtree(draft, ignore_errors=True)
-    try:
+    with place.draft() as draft:
         for batch in _batches(episodes):
             if not draft.exists():
                 store.create(draft, attributes, batch[0])
             store.append(draft, batch)
         if not draft.exists():
-            raise InputError(f"there are no episodes to write to {path}")
-        shutil.rmtree(old, ignore_errors=True)
-        if path.exists():
-            path.rename(old)
-        draft.rename(path)
-        shutil.rmtree(old, ignore_errors=True)
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)
+            raise InputError(f"there are no episodes to write to {place.path}")
+        existing(place)  # something else may have been put there meanwhile
 
 
 def write(
@@ -105,9 +89,9 @@ def write(
 
     The output is checked before any episode is asked for. `overwrite` replaces only a dataset.
     """
-    with claimed(out) as path:
-        if existing(path) and not overwrite:
+    with claimed(out) as place:
+        if existing(place) and not overwrite:
             raise InputError(
                 f"{out} already exists. Choose another output, or pass --overwrite to replace it."
             )
-        replace(path, {"format_version": store.FORMAT_VERSION, **attributes}, episodes)
+        replace(place, {"format_version": store.FORMAT_VERSION, **attributes}, episodes)

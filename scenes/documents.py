@@ -3,7 +3,7 @@
 import copy
 import functools
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -62,15 +62,20 @@ def plain(tree: Any) -> Any:
     return convert(tree)
 
 
-def anchor(node: Any, folder: Path, key: str = "") -> Any:
-    """Make file names absolute, so that they survive merging with other documents."""
+def with_files(node: Any, rename: Callable[[str], str], key: str = "") -> Any:
+    """A copy in which every file name is changed."""
     if isinstance(node, dict):
-        return {k: anchor(v, folder, key if k == "choice" else k) for k, v in node.items()}
+        return {k: with_files(v, rename, key if k == "choice" else k) for k, v in node.items()}
     if isinstance(node, list):
-        return [anchor(item, folder, key) for item in node]
-    if isinstance(node, str) and key.rpartition(".")[2] in _FILE_KEYS:
-        return os.path.normpath(folder.absolute() / Path(node).expanduser())
-    return node
+        return [with_files(item, rename, key) for item in node]
+    return rename(node) if isinstance(node, str) and key.rpartition(".")[2] in _FILE_KEYS else node
+
+
+def anchor(node: Any, folder: Path) -> Any:
+    """Make file names absolute, so that they survive merging with other documents."""
+    return with_files(
+        node, lambda name: os.path.normpath(folder.absolute() / Path(name).expanduser())
+    )
 
 
 def merge(base: Any, changes: Any) -> Any:

@@ -16,7 +16,7 @@ _KINDS = ("uniform", "normal", "choice")
 # Keys that set the shape of a stored array, or what its axes mean.
 _FIXED = re.compile(
     r"radios(\.[^.]+(\.(kind|rate_hz|offsets_hz(\.\d+)?|subcarrier_spacing_hz|tdd_pattern|keep_samples"
-    r"|[tr]x\.array\.(rows|columns)))?)?|camera\.(size(\.\d)?|rate_hz)"
+    r"|subcarriers(\.\d+)?|report|taps|first_tap|codebook|[tr]x\.array\.(rows|columns)))?)?|camera\.(size(\.\d)?|rate_hz)"
 )
 
 

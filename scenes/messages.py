@@ -1,13 +1,14 @@
 """Turns the schema's complaints into one plain message."""
 
 import difflib
-from typing import Any
+from typing import Any, get_args
 
 from pydantic import ValidationError
 
 from ambiray.scenes.fields import Section
+from ambiray.scenes.schema import Radio
 
-_KINDS = ("ars", "sounder")
+RADIOS = {get_args(r.model_fields["kind"].annotation)[0]: r for r in get_args(get_args(Radio)[0])}
 
 
 def _keys_of(section: type[Section]) -> set[str]:
@@ -26,7 +27,7 @@ def _cause(error: Any) -> str:
     if kind == "value_error":
         return str(context["error"])
     if kind in ("union_tag_invalid", "union_tag_not_found"):
-        return f"kind must be {' or '.join(_KINDS)}, got {context.get('tag', 'none')}"
+        return f"kind must be one of {', '.join(sorted(RADIOS))}, got {context.get('tag', 'none')}"
     if kind in ("model_type", "model_attributes_type", "dict_type"):
         wanted = "expected a mapping of keys to values"
     elif kind == "string_pattern_mismatch":
@@ -49,7 +50,7 @@ def explain(failure: ValidationError, people: list[str]) -> tuple[str, str]:
     # A misspelt key also makes the right one missing: name the misspelling.
     error = next((e for e in errors if e["type"] == "extra_forbidden"), errors[0])
     parts = list(error["loc"])
-    if parts[:1] == ["radios"] and parts[2:3] and parts[2] in _KINDS:
+    if parts[:1] == ["radios"] and parts[2:3] and parts[2] in RADIOS:
         del parts[2]
     if parts[:1] == ["people"] and parts[1:2] and people:
         parts[:2] = [people[int(parts[1])]]
