@@ -110,10 +110,12 @@ def render(recipe: Recipe, layout: Layout, seed: int, index: int) -> Groups:
         groups = {"episodes": _description(recipe, episode, layout, scene)}
         for name, radio in sorted(setup.radios.items()):
             stream = functools.partial(episode.stream, "radios", name)
-            job = Job(scene, *scene.aerials[name], sample_times(longest_s, radio.rate_hz), stream)
+            job = Job(
+                scene, *scene.aerials[name], sample_times(longest_s, radio.recorded_hz), stream
+            )
             recording = RECEIVERS[radio.kind](radio, job)
             recording.attributes["kind"] = radio.kind
-            groups[name] = finish(recording, radio.rate_hz)
+            groups[name] = finish(recording, radio.recorded_hz)
         times = sample_times(setup.duration_s, setup.camera.rate_hz)
         groups["labels"] = finish(make_labels(scene, setup, layout, times), setup.camera.rate_hz)
     return groups

@@ -10,12 +10,14 @@ import numpy as np
 
 from ambiray.scenes import InputError, Recipe
 from ambiray.scenes.people import activities
-from ambiray.scenes.radios import Ars, Sounder
-from ambiray.scenes.schema import Setup
+from ambiray.scenes.radios import Ars
+from ambiray.scenes.schema import Radio, Setup
 from ambiray.simulator.receivers.ars_hardware import ADC_RATE_HZ
+from ambiray.simulator.receivers.beacon_waveform import CAPTURE
 
 MAX_EPISODE_BYTES = 2 * 10**9
 MAX_ELEMENT_PAIRS = 1024
+_AXES = ("offsets_hz", "keep_samples", "first_tap", "codebook")
 _GROUPS = ("episodes", "labels")
 _LABELS = (
     *("mask", "keypoints", "visible", "joints", "present", "activity", "zone", "position"),
@@ -42,14 +44,14 @@ def flatten(drawn: dict[str, Any]) -> Iterator[tuple[str, float | str]]:
             yield key, value if isinstance(value, str) else json.dumps(value)
 
 
-def _sample_shape(radio: Sounder | Ars) -> tuple[int, ...]:
+def _values_per_s(radio: Radio) -> float:
+    """How many numbers a radio records."""
+    values = radio.recorded_hz * math.prod(radio.sample_shape)
+    if not getattr(radio, "keep_samples", False):
+        return values
     if isinstance(radio, Ars):
-        return (len(radio.elements) if radio.elements else 8,)
-    counts = (
-        end.array.rows * end.array.columns if end.array else len(end.elements or [0])
-        for end in (radio.rx, radio.tx)
-    )
-    return (len(radio.offsets_hz), *counts)
+        return values + ADC_RATE_HZ
+    return values + radio.recorded_hz * CAPTURE * math.prod(radio.sample_shape[1:])
 
 
 def _signature(setup: Setup) -> dict[str, Any]:
@@ -57,14 +59,8 @@ def _signature(setup: Setup) -> dict[str, Any]:
     signature: dict[str, Any] = {"radios": sorted(setup.radios), "camera.size": setup.camera.size}
     signature["camera.rate_hz"] = setup.camera.rate_hz
     for name, radio in setup.radios.items():
-        axes = (
-            radio.kind,
-            radio.rate_hz,
-            _sample_shape(radio),
-            getattr(radio, "offsets_hz", ()),
-            getattr(radio, "keep_samples", False),
-        )
-        signature[f"radios.{name}"] = axes
+        axes = (getattr(radio, key, None) for key in _AXES)
+        signature[f"radios.{name}"] = (radio.kind, radio.recorded_hz, radio.sample_shape, *axes)
     return signature
 
 
@@ -104,10 +100,9 @@ def _check(setups: list[Setup], layout: Layout) -> None:
     camera = setups[0].camera
     per_second = camera.rate_hz * (math.prod(camera.size) + 300 * layout.people)
     for name, radio in setups[0].radios.items():
-        if math.prod(_sample_shape(radio)[1:]) > MAX_ELEMENT_PAIRS:
+        if radio.kind != "beam_training" and math.prod(radio.sample_shape[1:]) > MAX_ELEMENT_PAIRS:
             raise InputError(f"radios.{name}: the limit is {MAX_ELEMENT_PAIRS} pairs of elements")
-        per_second += 8 * radio.rate_hz * math.prod(_sample_shape(radio))
-        per_second += 8 * ADC_RATE_HZ * getattr(radio, "keep_samples", False)
+        per_second += 8 * _values_per_s(radio)
     if (size := per_second * layout.duration_s) > MAX_EPISODE_BYTES:
         raise InputError(
             f"duration_s: one episode would hold {size / 1e9:,.1f} GB, and the limit is "

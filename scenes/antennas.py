@@ -7,10 +7,11 @@ from pathlib import Path
 import numpy as np
 from jaxtyping import Complex, Float
 
-from ambiray.scenes import radios
+from ambiray.scenes import radios, wifi
 from ambiray.scenes.errors import InputError
 from ambiray.scenes.files import until_changed
 from ambiray.scenes.geometry import facing
+from ambiray.scenes.schema import Radio
 from ambiray.scenes.tables import read_columns
 
 SPEED_OF_LIGHT = 299_792_458.0  # m/s
@@ -103,16 +104,29 @@ def _aerial(settings: radios.Antenna, towards: np.ndarray, wavelength: float, ke
     )
 
 
-def radio_aerials(
-    radio: radios.Sounder | radios.Ars, middle: Float[np.ndarray, "3"], key: str
+def link_aerials(
+    tx: radios.Antenna, rx: radios.Antenna, carrier_hz: float, key: str
 ) -> tuple[Aerial, Aerial]:
+    wavelength = SPEED_OF_LIGHT / carrier_hz
+    return (
+        _aerial(tx, np.array(rx.position), wavelength, f"{key}.tx"),
+        _aerial(rx, np.array(tx.position), wavelength, f"{key}.rx"),
+    )
+
+
+def radio_aerials(radio: Radio, middle: Float[np.ndarray, "3"], key: str) -> tuple[Aerial, Aerial]:
     """A radio's transmitter and receiver. ARS faces `middle` unless it has a `look_at`."""
     wavelength = SPEED_OF_LIGHT / radio.carrier_hz
-    if isinstance(radio, radios.Sounder):
-        return (
-            _aerial(radio.tx, np.array(radio.rx.position), wavelength, f"{key}.tx"),
-            _aerial(radio.rx, np.array(radio.tx.position), wavelength, f"{key}.rx"),
+    if isinstance(radio, wifi.BeamTraining):
+        grid = np.array(wifi.PANEL) * wavelength
+        heard = radio.elements if radio.report == "pdp" else len(grid)
+        tx, rx = (
+            radios.Antenna(**dict(panel), pattern="patch", elements=grid[:count].tolist())
+            for panel, count in ((radio.tx, len(grid)), (radio.rx, heard))
         )
+        return link_aerials(tx, rx, radio.carrier_hz, key)
+    if not isinstance(radio, radios.Ars):
+        return link_aerials(radio.tx, radio.rx, radio.carrier_hz, key)
     shared = radio.model_dump(include={"position", "look_at", "gain_dbi", "polarization"})
     elements = radio.elements or (np.array(_RING) * wavelength / 2).tolist()
     return (

@@ -1,6 +1,7 @@
 """From people's settings to bodies in motion."""
 
 import functools
+import math
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,7 @@ _IMPLIED = {
     **dict.fromkeys(("lie", "lie_down", "get_up", "fall"), ("lie_down", "lie", "get_up")),
     "wander": FREE_LABELS,
 }
+_RESTING_PACE = 1 / 20  # of someone who only sways and breathes, at up to 0.4 Hz
 floor_plan = functools.lru_cache(maxsize=16)(FloorPlan)
 
 
@@ -54,6 +56,9 @@ def activities(person: Person) -> set[str]:
 def _role(episode: Episode, index: int, plan: FloorPlan) -> Role:
     setup, key, person = episode.setup, episode.people[index], episode.setup.people[index]
     assert not isinstance(person.motion, AnimatedMesh)
+    if person.position and person.position_spread:
+        placed = episode.stream(key, "place").normal(person.position, person.position_spread)
+        person = person.model_copy(update={"position": tuple(placed.tolist())})
     body = physique(person, episode.stream(key, "body"))
     try:
         figure = make_figure(body, setup.solver.body_mesh)
@@ -96,7 +101,12 @@ def make_people(episode: Episode, plan: FloorPlan) -> tuple[Someone, ...]:
     for index, role in roles.items():
         script, style = role.script, role.script.repertoire.style
         clips = [played.playback.name for played in script.clips]
+        pace = (
+            script.pace
+            if script.parts or script.clips
+            else _RESTING_PACE * math.ceil(max(1, style.breathing_hz / 0.4))
+        )
         people[index] = Human(
-            script.repertoire.figure, script, style.breathing_hz, style.phase, script.pace, clips
+            script.repertoire.figure, script, style.breathing_hz, style.phase, pace, clips
         )
     return tuple(people[index] for index in sorted(people))

@@ -1,10 +1,11 @@
-"""The radios' settings. A new radio adds a class here and a module in simulator/receivers."""
+"""The settings of antennas, the sounder and the ARS receiver."""
 
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Discriminator, Field, Tag, model_validator
 
 from ambiray.scenes import nr
+from ambiray.scenes.capture import Capture
 from ambiray.scenes.fields import Count, File, Number, Point3, Positive, Section, Share
 
 MAX_ELEMENTS = 256
@@ -74,6 +75,10 @@ class Antenna(Section):
             raise ValueError("look_at must differ from position")
         return self
 
+    @property
+    def count(self) -> int:
+        return self.array.rows * self.array.columns if self.array else len(self.elements or [0])
+
 
 class Sounder(Section):
     """The bare channel, without a receiver."""
@@ -95,6 +100,14 @@ class Sounder(Section):
     @property
     def band_hz(self) -> tuple[float, float]:
         return self.carrier_hz + min(self.offsets_hz), self.carrier_hz + max(self.offsets_hz)
+
+    @property
+    def recorded_hz(self) -> float:
+        return self.rate_hz
+
+    @property
+    def sample_shape(self) -> tuple[int, ...]:
+        return len(self.offsets_hz), self.rx.count, self.tx.count
 
 
 class Interference(Section):
@@ -141,6 +154,7 @@ class Ars(Section):
     iq_gain_db: Annotated[Number, Field(ge=-6, le=6)] = 0.04
     iq_phase_deg: Annotated[Number, Field(ge=-45, le=45)] = 0.4
     interference: Interference | None = None
+    capture: Capture = Capture()
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -185,5 +199,10 @@ class Ars(Section):
             self.interference.offset_hz if self.interference else 0
         )
 
+    @property
+    def recorded_hz(self) -> float:
+        return self.rate_hz
 
-Radio = Annotated[Sounder | Ars, Field(discriminator="kind")]
+    @property
+    def sample_shape(self) -> tuple[int, ...]:
+        return (len(self.elements) if self.elements else 8,)

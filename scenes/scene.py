@@ -16,7 +16,7 @@ from ambiray.scenes.geometry import facing
 from ambiray.scenes.motion.floorplan import FloorPlan
 from ambiray.scenes.objects import RigidObject, make_object
 from ambiray.scenes.people import floor_plan, make_people, places
-from ambiray.scenes.radios import Sounder
+from ambiray.scenes.radios import Ars
 from ambiray.scenes.recipe import Episode
 from ambiray.scenes.sionna_xml import mesh_files, read_scene
 from ambiray.scenes.surfaces import Surface
@@ -115,6 +115,8 @@ def _check_radios(setup: schema.Setup, scene: Scene) -> None:
                 materials.check_band(material, frequency, where=where, radio=name)
         tx, rx = (aerial.position + aerial.offsets for aerial in scene.aerials[name])
         points = np.vstack([tx, rx, *(aerial.position for aerial in scene.aerials[name])])
+        if spoofer := getattr(radio, "spoofer", None):
+            points = np.vstack([points, spoofer.tx.position])
         for surface in scene.building.surfaces:
             if surface.touches(points, 1e-4).any():
                 raise InputError(
@@ -122,7 +124,7 @@ def _check_radios(setup: schema.Setup, scene: Scene) -> None:
                     "neither side. Move it a centimetre off"
                 )
         if (
-            isinstance(radio, Sounder)
+            not isinstance(radio, Ars)
             and 0 < np.linalg.norm(tx[:, None] - rx, axis=-1).min() < 1e-4
         ):
             raise InputError(
@@ -160,11 +162,12 @@ def _floor_plan(
     """Outdoors, people keep to the ground around the first radio and the places in the recipe."""
     ends = np.array([aerial.position for pair in aerials.values() for aerial in pair])
     named = (place for person in setup.people for place in places(person))
-    marks = np.vstack([ends[:2, :2], *setup.zones.values(), *named])
+    marks = np.vstack([ends[:2, :2], *setup.zones.values(), *named, *setup.keep_clear])
     bounds = np.stack([marks.min(0) - _OUTDOORS_M, marks.max(0) + _OUTDOORS_M])
     if building.enclosure is not None:
         bounds = building.enclosure[:, :2]
     fixtures = {(x, y, 0.15) for x, y, z in ends if z < 2.2}
+    fixtures |= {(x, y, 0.15) for x, y in setup.keep_clear}
     for thing in (o for o in objects if not o.pace):
         fixtures.add((*thing.start[:2], np.linalg.norm(thing.shape.vertices[:, :2], axis=1).max()))
     return floor_plan(

@@ -1,8 +1,8 @@
 """The recipe schema, as one episode sees it: every distribution already drawn."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Discriminator, Field, Tag, model_validator
+from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag, model_validator
 
 from ambiray.scenes import materials
 from ambiray.scenes.fields import (
@@ -19,10 +19,13 @@ from ambiray.scenes.fields import (
     Section,
 )
 from ambiray.scenes.motion.steps import Act, AnimatedMesh, MotionSettings
-from ambiray.scenes.radios import Radio, by_form
+from ambiray.scenes.radios import Ars, Sounder, by_form
+from ambiray.scenes.wifi import Beacon, BeamTraining
 
 MAX_DURATION_S = 7200
 MAX_PEOPLE = 32
+
+Radio = Annotated[Sounder | Ars | Beacon | BeamTraining, Field(discriminator="kind")]
 
 
 def _material(*extra: str) -> AfterValidator:
@@ -93,6 +96,7 @@ class Person(Section):
     age: Annotated[Number, Field(ge=2, le=100)] | None = None
     sex: Literal["female", "male"] | None = None
     position: Point2 | None = None
+    position_spread: Annotated[Number, Field(ge=0, le=1)] = 0.0
     zone: Label | None = None
     heading_deg: Number | None = None
     motion: MotionSettings = Act(action="stand")
@@ -105,6 +109,8 @@ class Person(Section):
         extra = self.model_fields_set - {"motion", "position", "heading_deg"}
         if isinstance(self.motion, AnimatedMesh) and extra:
             raise ValueError(f"{min(extra)} does not apply to a mesh, which is used as it is")
+        if self.position_spread and not self.position:
+            raise ValueError("position_spread needs a position")
         return self
 
 
@@ -148,6 +154,13 @@ class Solver(Section):
     body_mesh: Literal["standard", "fine"] = "standard"
 
 
+def _kept(radios: Any) -> Any:
+    """A recipe drops a radio that it inherits by setting it to null."""
+    if not isinstance(radios, dict) or not any(radios.values()):
+        return radios
+    return {name: radio for name, radio in radios.items() if radio is not None}
+
+
 class Setup(Section):
     """One episode's settings."""
 
@@ -162,7 +175,8 @@ class Setup(Section):
     people: Annotated[tuple[Person, ...], Field(max_length=MAX_PEOPLE)] = ()
     objects: Annotated[tuple[Object, ...], Field(max_length=32)] = ()
     camera: Camera = Camera()
-    radios: Annotated[dict[Name, Radio], Field(min_length=1, max_length=32)]
+    keep_clear: Annotated[tuple[Point2, ...], Field(max_length=1000)] = ()
+    radios: Annotated[dict[Name, Radio], Field(min_length=1, max_length=32), BeforeValidator(_kept)]
     solver: Solver = Solver()
     classes: dict[Name, Label] = Field(default_factory=dict)
     scene: Label | None = None

@@ -29,7 +29,6 @@ class Delays(NamedTuple):
     series: Any  # (key, term, output)
 
 
-@kernel
 def steering(
     direction: Vec, length: Array, rotation: Array, offsets: Array, wavelength: Array
 ) -> Split:

@@ -15,7 +15,7 @@ from ambiray.simulator.propagation.algebra import concrete
 from ambiray.simulator.propagation.band import Band
 from ambiray.simulator.propagation.echoes import Sums
 from ambiray.simulator.propagation.link import Link, Parameters
-from ambiray.simulator.propagation.scattering import add_body
+from ambiray.simulator.propagation.scattering import add_body, leg_pairs
 from ambiray.simulator.propagation.sheets import Partitions, obstacles
 from ambiray.simulator.propagation.static import SpecularPaths
 from ambiray.simulator.propagation.tail import DiffuseTail
@@ -26,6 +26,7 @@ CHUNK_KEYS = 64
 _ARRAY_RADIUS = 0.3  # in Fresnel radii at 1 m; a wider array is solved element by element
 _UPDATE_HZ_PER_GHZ = 12.0
 _MIN_UPDATE_HZ = 25.0
+_MIN_RESTING_HZ = 64.0  # times the pace: eight keys to a breath
 _CHUNK_VALUES = 400_000  # in a chunk's largest arrays
 
 
@@ -35,7 +36,9 @@ class Channel(NamedTuple):
     echo_power: Float[Any, " time"]  # of the bodies' paths, added without their phases
 
 
-class _Solver:
+class Solver:
+    """One link through a scene, with all that does not change worked out."""
+
     def __init__(
         self,
         scene: Scene,
@@ -64,8 +67,10 @@ class _Solver:
     def timeline(self, times: np.ndarray) -> Timeline:
         if self.scene.solver.exact:
             return Timeline(times, 1)
-        update_hz = max(_UPDATE_HZ_PER_GHZ * self.link.band.carrier_hz / 1e9, _MIN_UPDATE_HZ)
-        return Timeline.of(times, update_hz * max([1, *(body.pace for body in self.bodies)]))
+        pace = max((body.pace for body in self.bodies), default=0) or 1
+        least_hz = _MIN_UPDATE_HZ if pace >= 1 else _MIN_RESTING_HZ
+        update_hz = max(_UPDATE_HZ_PER_GHZ * self.link.band.carrier_hz / 1e9, least_hz)
+        return Timeline.of(times, update_hz * pace)
 
     def chunk_keys(self, stride: int) -> int:
         """As many keys at a time as keep the largest arrays small."""
@@ -99,7 +104,8 @@ class _Solver:
         ]
         for target, blockers in zip(found, between, strict=True):
             depth = scene.solver.body_reflections
-            sums = add_body(sums, link, scene.building, depth, blockers, target, found, stride)
+            pairs = leg_pairs(link, scene.building, depth, blockers, target, found)
+            sums = add_body(sums, link, target, pairs, stride)
         if self.tail:
             routes = [p.route(keys) + link.shifts[i][:2] for i, p in enumerate(scene.people)]
             sums = self.tail.add_to(sums, routes, stride)
@@ -115,7 +121,7 @@ def _solve(
     parameters: Parameters | None,
     direct: bool,
 ) -> Channel:
-    solver = _Solver(scene, tx, rx, band, parameters, direct)
+    solver = Solver(scene, tx, rx, band, parameters, direct)
     still = not any(body.pace for body in scene.bodies)
     timeline = solver.timeline(times[:1] if still else times)
     between = solver.obstacles(times)

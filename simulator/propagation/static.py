@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Complex
+from jaxtyping import Array, Complex, Float
 
 from ambiray.scenes.scene import Building
 from ambiray.simulator.propagation import shadows
@@ -102,7 +102,7 @@ class SpecularPaths:
             path_gains(link, building.surfaces, paths[i : i + BATCH])
             for i in range(0, len(paths), BATCH)
         ]
-        self._gains = [gains for gains, _ in found]
+        self.gains = [gains for gains, _ in found]
         self.unshadowed = [total for _, total in found]
 
     def _shadow(self, factors: list[Array], target: Target) -> None:
@@ -127,11 +127,22 @@ class SpecularPaths:
                     batch, column = divmod(path, BATCH)
                     factors[batch] = _dim(factors[batch], ways, way, column)
 
-    def add_to(self, sums: Sums, targets: Sequence[Target], keys: int, stride: int) -> Sums:
-        clear: Any = np.ones((keys, BATCH, math.prod(sums.h.shape[3:])), np.complex64)
-        factors = [clear] * len(self._gains)
+    @property
+    def lengths(self) -> Float[np.ndarray, " path"]:
+        """Between the phase centres."""
+        tx, rx = np.array(self._link.places)
+        maps = [mirroring(self._building.surfaces, path.mirrors) for path in self._paths]
+        return np.array([np.linalg.norm(transform(affine, tx) - rx) for affine in maps])
+
+    def factors(self, targets: Sequence[Target], keys: int, pairs: int) -> list[Any]:
+        """What the bodies' shadows leave of each batch of paths. Axes: key, path, pair."""
+        factors: list[Any] = [np.ones((keys, BATCH, pairs), np.complex64)] * len(self.gains)
         for target in targets:
             self._shadow(factors, target)
-        for batch, gains in zip(factors, self._gains, strict=True):
+        return factors
+
+    def add_to(self, sums: Sums, targets: Sequence[Target], keys: int, stride: int) -> Sums:
+        factors = self.factors(targets, keys, math.prod(sums.h.shape[3:]))
+        for batch, gains in zip(factors, self.gains, strict=True):
             sums = _add(sums, batch, gains, stride)
         return sums

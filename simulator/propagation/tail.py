@@ -195,7 +195,7 @@ class DiffuseTail:
         self._link, self._partitions, band = link, partitions, link.band
         self._rays, self._room = _rays(building.seed), _room(building, building.enclosure, link)
         constants = [settings.decay, settings.decay_exponent, settings.power, settings.stirring_m2]
-        self._gains, self.unstirred, self._share = _amplitudes(
+        self.gains, self.unstirred, self._share = _amplitudes(
             self._rays,
             self._room,
             np.array(constants),
@@ -207,9 +207,13 @@ class DiffuseTail:
             None if band.weights is None else band.weights.astype(np.complex64),
         )
 
-    def add_to(self, sums: Sums, routes: list[Any], stride: int) -> Sums:
-        """`routes` holds each person's place on the floor at the keys."""
-        link, ones = self._link, np.ones((*sums.echo_power.shape, RAYS), np.float32)
+    @property
+    def lengths(self) -> Float[np.ndarray, " ray"]:
+        return self._rays.lengths * 4 * self._room.volume / self._room.shell
+
+    def factors(self, routes: list[Any], shape: tuple[int, ...], stride: int) -> Split:
+        """How people turn each ray. `routes` holds their places on the floor at the keys."""
+        link, ones = self._link, np.ones((*shape, RAYS), np.float32)
         factors = Split(ones, 0 * ones)
         for route in routes:
             factors = _stir(
@@ -223,4 +227,7 @@ class DiffuseTail:
                 link.band.wavelength,
                 stride,
             )
-        return _add(sums, factors, self._gains)
+        return factors
+
+    def add_to(self, sums: Sums, routes: list[Any], stride: int) -> Sums:
+        return _add(sums, self.factors(routes, sums.echo_power.shape, stride), self.gains)

@@ -10,10 +10,10 @@ from ambiray.scenes.antennas import SPEED_OF_LIGHT
 from ambiray.scenes.nr import FRAME_S
 from ambiray.scenes.radios import Ars
 from ambiray.simulator.processing.sanitisation import Switching
+from ambiray.simulator.receivers.noise import element_errors, thermal_mw
 from ambiray.simulator.waveforms.ambient import schedule, source_of
 
 FORWARDED_DBM = 10.0
-THERMAL_DBM_PER_HZ = 10 * math.log10(1.380649e-23 * 290) + 30
 ADC_RATE_HZ = Switching.sample_rate_hz
 DWELL_S = Switching.dwell_samples / ADC_RATE_HZ
 SETTLING_S = Switching.settling_samples / ADC_RATE_HZ
@@ -49,14 +49,11 @@ class Device:
 
         # The gain control holds the output at its target, and holds its gain through the gaps.
         gain_db = FORWARDED_DBM - radio.ambient_power_dbm
-        noise_db = THERMAL_DBM_PER_HZ + radio.noise_figure_db - FORWARDED_DBM
-        self.noise_per_hz = self.impaired * 10 ** (noise_db / 10)
+        self.noise_per_hz = self.impaired * thermal_mw(1, radio.noise_figure_db - FORWARDED_DBM)
         self.forwarded_noise_per_hz = self.noise_per_hz * 10 ** (gain_db / 10)
 
-        size, angle = self.impaired * stream("antenna errors").normal(size=(len(elements), 2)).T
-        self.errors = 10 ** (radio.gain_error_db * size / 20) * np.exp(
-            1j * np.radians(radio.phase_error_deg) * angle
-        )
+        spreads = self.impaired * radio.gain_error_db, self.impaired * radio.phase_error_deg
+        self.errors = element_errors(stream("antenna errors"), len(elements), *spreads)
         turn = np.exp(2j * np.pi * stream("dc offset").uniform())
         self.dc_offset = self.impaired * 10 ** (radio.dc_offset_db / 20) * turn
 

@@ -17,6 +17,7 @@ from ambiray.scenes.nr import FRAME_S
 from ambiray.simulator.processing.sanitisation import Sanitised, Settings, Switching, sanitise
 from ambiray.simulator.propagation import Band, channel
 from ambiray.simulator.receivers.ars_hardware import ADC_RATE_HZ, DWELL_S, LOW_PASS_HZ, Device
+from ambiray.simulator.receivers.noise import gaussian
 from ambiray.simulator.receivers.recording import Job
 from ambiray.simulator.runtime import in_parallel
 from ambiray.simulator.waveforms.ambient import WIFI, Schedule, Source, schedule
@@ -42,9 +43,7 @@ def scene_sounding(job: Job) -> Sounding:
 
 
 def _noise(rng: np.random.Generator, count: int, power: float) -> Samples:
-    return rng.standard_normal(2 * count, np.float32).view(np.complex64) * np.float32(
-        math.sqrt(power / 2)
-    )
+    return gaussian(rng, (count,)) * np.float32(math.sqrt(power))
 
 
 class _Mixer:

@@ -3,6 +3,7 @@
 import functools
 
 import numpy as np
+from jaxtyping import Complex
 
 from ambiray.scenes.radios import Sounder
 from ambiray.simulator.propagation import Band, channel
@@ -28,13 +29,18 @@ def _bands(
     return bands
 
 
-def receive(radio: Sounder, job: Job) -> Recording:
+def sound(
+    job: Job, carrier_hz: float, offsets_hz: tuple[float, ...]
+) -> Complex[np.ndarray, "time frequency rx tx"]:
     pairs = len(job.rx.elements), len(job.tx.elements)
-    h = np.empty((len(job.times), len(radio.offsets_hz), *pairs), np.complex64)
-    for members, band in _bands(
-        radio.carrier_hz, radio.offsets_hz, _MOST_VALUES // (pairs[0] * pairs[1])
-    ):
+    h = np.empty((len(job.times), len(offsets_hz), *pairs), np.complex64)
+    for members, band in _bands(carrier_hz, offsets_hz, _MOST_VALUES // (pairs[0] * pairs[1])):
         h[:, members] = channel(job.scene, job.tx, job.rx, band, job.times).h
+    return h
+
+
+def receive(radio: Sounder, job: Job) -> Recording:
+    h = sound(job, radio.carrier_hz, radio.offsets_hz)
     return Recording(
         {
             "h": Field(("time", "frequency", "rx", "tx"), h, "1", "received over sent amplitude"),
