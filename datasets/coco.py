@@ -14,14 +14,16 @@ from ambiray.scenes.skeleton import KEYPOINTS, STROKES
 
 # COCO's 17 keypoints. We have no eyes or ears, which stay unlabelled.
 _NAMES = (KEYPOINTS[0], "left_eye", "right_eye", "left_ear", "right_ear", *KEYPOINTS[1:])
-_PLACES = [_NAMES.index(name) for name in KEYPOINTS]
+KEYPOINT_PLACES = [_NAMES.index(name) for name in KEYPOINTS]
 _CATEGORY = {
     "id": 1,
     "name": "person",
     "supercategory": "person",
     "keypoints": _NAMES,
     "skeleton": [
-        [_PLACES[a] + 1, _PLACES[b] + 1] for s in STROKES for a, b in itertools.pairwise(s)
+        [KEYPOINT_PLACES[a] + 1, KEYPOINT_PLACES[b] + 1]
+        for s in STROKES
+        for a, b in itertools.pairwise(s)
     ],
 }
 
@@ -41,7 +43,7 @@ def _region(mask: Bool[np.ndarray, "y x"]) -> dict[str, Any]:
 def _keypoints(points: np.ndarray, visible: np.ndarray, size: tuple[int, int]) -> dict[str, Any]:
     inside = np.min((points >= 0) & (points < size), axis=1)
     rows = np.zeros((len(_NAMES), 3))
-    rows[_PLACES] = np.where(inside[:, None], np.column_stack([points, 1 + visible]), 0)
+    rows[KEYPOINT_PLACES] = np.where(inside[:, None], np.column_stack([points, 1 + visible]), 0)
     flat = [value for x, y, flag in rows.round(2).tolist() for value in (x, y, int(flag))]
     return {"keypoints": flat, "num_keypoints": int(inside.sum())}
 

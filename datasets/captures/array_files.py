@@ -1,0 +1,77 @@
+"""Named arrays from NumPy's and MATLAB's files. Nothing is unpickled."""
+
+import contextlib
+import functools
+import zipfile
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy import io
+
+from ambiray.datasets.captures import stream
+from ambiray.scenes import InputError
+
+Loaders = dict[str, Callable[[], np.ndarray]]
+NPY, ZIP, MAT = b"\x93NUMPY", b"PK\x03\x04", b"MATLAB"
+
+
+def _from_hdf5(item: Any) -> np.ndarray:
+    """MATLAB stores axes in reverse, and complex numbers as pairs."""
+    stream.check_size(item.size * item.dtype.itemsize)
+    values = np.asarray(item)
+    return (values["real"] + 1j * values["imag"] if values.dtype.names else values).T
+
+
+def _loaders(path: Path, files: contextlib.ExitStack) -> Loaders:
+    head = stream.contents(path)[:10].tobytes()
+    if head.startswith(NPY):
+        return {"": lambda: np.load(path, "r")}
+    if head.startswith(ZIP):
+        with zipfile.ZipFile(path) as archive:
+            stream.check_size(sum(member.file_size for member in archive.infolist()))
+        arrays = files.enter_context(np.load(path))
+        return {name: functools.partial(arrays.get, name) for name in arrays}
+    if head == b"MATLAB 7.3":
+        import h5py
+
+        items = files.enter_context(h5py.File(path)).items()
+        return {n: functools.partial(_from_hdf5, i) for n, i in items if hasattr(i, "dtype")}
+    if head.startswith(MAT):
+        listed = io.whosmat(path)
+        stream.check_size(sum(8 * np.prod(shape, dtype=float) for _, shape, _ in listed))
+
+        def load(name: str) -> np.ndarray:
+            return io.loadmat(path, variable_names=[name])[name]
+
+        others = ("cell", "struct", "char", "sparse", "object", "function", "opaque", "unknown")
+        return {n: functools.partial(load, n) for n, _, sort in listed if sort not in others}
+    raise stream.WrongFormat("it does not start as a .npy, .npz or .mat file does")
+
+
+@contextlib.contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:  # each library has errors of its own for a damaged file
+        raise InputError(f"it is damaged, or holds objects other than numbers: {error}") from None
+
+
+@contextlib.contextmanager
+def open_arrays(path: Path) -> Iterator[Loaders]:
+    """A function for each array, by name. A .npy file's one array has no name."""
+
+    def numbers(name: str, load: Callable[[], np.ndarray]) -> np.ndarray:
+        with _explained():
+            values = np.asarray(load())
+        if values.dtype.kind not in "iufc" or not values.size:
+            raise InputError(f"{name or 'its array'} holds no numbers")
+        return values
+
+    with contextlib.ExitStack() as files:
+        with _explained():
+            loaders = _loaders(path, files)
+        yield {name: functools.partial(numbers, name, load) for name, load in loaders.items()}

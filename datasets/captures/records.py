@@ -1,0 +1,102 @@
+"""Binary logs of length-prefixed records, and a safe way to hand them to csiread.
+
+csiread trusts every length and count that it reads, and overruns its buffers on a damaged file.
+So it never sees the user's file, only batches of records whose fields have been checked.
+"""
+
+import struct
+import tempfile
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Int, UInt8
+from numpy.lib.stride_tricks import sliding_window_view
+
+from ambiray.datasets.captures.stream import WrongFormat
+from ambiray.scenes import InputError
+
+Bytes = UInt8[np.ndarray, " byte"]
+Rows = UInt8[np.ndarray, "record byte"]
+BATCH = 1024  # few enough that csiread's buffers stay in the processor's cache
+
+
+class Framing(NamedTuple):
+    length: str  # the struct format that reads a record's length from its start
+    extra: int  # bytes of a record that its length leaves out
+    least: int
+    most: int
+
+
+class Records(NamedTuple):
+    data: Bytes
+    starts: Int[np.ndarray, " record"]
+    sizes: Int[np.ndarray, " record"]
+    cut: bool  # whether a partial record follows
+
+    def where(self, chosen: np.ndarray) -> "Records":
+        return self._replace(starts=self.starts[chosen], sizes=self.sizes[chosen])
+
+    def read(self, offset: int | np.ndarray, dtype: str | np.dtype) -> np.ndarray:
+        """One value of each record. It is meaningless where a record is too short for it."""
+        width = np.dtype(dtype).itemsize
+        if len(self.data) < width:
+            return np.zeros(len(self.starts), dtype)
+        at = (self.starts + offset).clip(0, len(self.data) - width)
+        return sliding_window_view(self.data, width)[at].view(dtype)[:, 0]
+
+    def rows(self, chosen: np.ndarray, width: int, offset: int | np.ndarray = 0) -> Rows:
+        return sliding_window_view(self.data, width)[self.starts[chosen] + offset]
+
+
+def split(data: Bytes, framing: Framing, start: int = 0) -> Records:
+    """Follow the lengths from record to record, for as long as they are possible."""
+    prefix, (_, extra, least, most) = struct.Struct(framing.length), framing
+    view, end, starts = memoryview(data), len(data), []
+    last, unpack, lost = end - prefix.size, prefix.unpack_from, False
+    while start <= last:
+        size = unpack(view, start)[0] + extra
+        lost = not least <= size <= most
+        if lost or start + size > end:
+            break
+        starts.append(start)
+        start += size
+    edges = np.array([*starts, start], np.int64)
+    if lost and len(starts) < 3:
+        raise WrongFormat("it does not start with records of that format")
+    if lost:
+        raise InputError(
+            f"it is damaged at byte {start:,}, after {len(starts):,} records. "
+            f"`head -c {start}` keeps the part before"
+        )
+    return Records(data, edges[:-1], np.diff(edges), start < end)
+
+
+def batches(
+    layouts: Int[np.ndarray, " record"], make: Callable[[np.ndarray], Rows], head: bytes = b""
+) -> Iterator[tuple[str, np.ndarray]]:
+    """Files for csiread, each of records of one layout, and which records those are."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "batch"
+        order = np.argsort(layouts, kind="stable")
+        for alike in np.split(order, np.flatnonzero(np.diff(layouts[order])) + 1):
+            for first in range(0, len(alike), BATCH):
+                chosen = alike[first : first + BATCH]
+                path.unlink(missing_ok=True)  # truncating makes some file systems flush
+                with path.open("wb") as file:
+                    file.write(head)
+                    file.write(make(chosen).data)
+                yield str(path), chosen
+
+
+def put(rows: Rows, offset: int, dtype: str, value: int) -> None:
+    """Overwrite one field of every record."""
+    packed = np.array([value], dtype).view(np.uint8)
+    rows[:, offset : offset + len(packed)] = packed
+
+
+def span(chosen: np.ndarray) -> slice | np.ndarray:
+    """Ascending indices as a slice where they are consecutive, which is quicker to assign to."""
+    first, last = int(chosen[0]), int(chosen[-1])
+    return slice(first, last + 1) if last - first + 1 == len(chosen) else chosen

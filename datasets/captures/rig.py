@@ -1,0 +1,182 @@
+"""What a recipe and `--set` add to a capture: its settings, geometry and calibration."""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from pydantic import ValidationError
+
+from ambiray.datasets.captures.stream import Stream
+from ambiray.scenes import InputError, RecipeSource, documents, load_recipe
+from ambiray.scenes.antennas import radio_aerials
+from ambiray.scenes.capture import Calibration, Capture
+from ambiray.scenes.messages import explain
+from ambiray.scenes.radios import Ars
+from ambiray.scenes.schema import Camera, Radio, Setup
+from ambiray.scenes.wifi import Beacon
+from ambiray.simulator.receivers import Field
+from ambiray.simulator.receivers.recording import Job, hardware
+
+_USUAL_NAMES = {"beacon": "wifi", "beam_training": "mmwave", "ars": "ars"}
+_SIGNALS = {"csi": "rx", "z": "antenna", "response": "element", "pdp": "element"}
+_MEASURED = ("position", "look_at", "elements", "carrier_hz", "channel", "capture", "roll_deg")
+
+
+def ars_settings(radio: Ars) -> dict[str, Any]:
+    """How the sanitisation treats a radio's samples. An operator knows when a cell is TDD."""
+    if radio.source == "wifi":
+        return {"cutoff_hz": 30e3, "gaps": None}
+    silent = 1 - np.mean(radio.cell.downlink_symbols) / 14
+    cutoff_hz = min(radio.subcarrier_spacing_hz, 60e3) / 2
+    return {"cutoff_hz": cutoff_hz, "gaps": True if silent > 0.15 else None}
+
+
+def _implied(radio: Radio) -> dict[str, Any]:
+    """Capture settings that follow from a radio's ordinary keys."""
+    implied: dict[str, Any] = {"carrier_hz": radio.carrier_hz, "rate_hz": radio.rate_hz}
+    if isinstance(radio, Ars):
+        order = tuple(range(radio.sample_shape[0]))
+        return implied | ars_settings(radio) | {"switch_order": order}
+    if isinstance(radio, Beacon) and "subcarriers" in radio.model_fields_set:
+        implied["subcarriers"] = radio.subcarriers
+    return implied
+
+
+@dataclasses.dataclass(frozen=True)
+class Rig:
+    """The set-up with which captures were made, as far as it was given."""
+
+    setup: Setup | None
+    name: str
+    changes: dict[str, Any]  # of every radio's capture settings
+    drawn: tuple[str, ...] = ()
+
+    @property
+    def camera(self) -> Camera:
+        return self.setup.camera if self.setup else Camera()
+
+    def radio_name(self, given: str, kind: str | None) -> str:
+        """A radio's name: as given, that of the recipe's radio of this kind, or the usual one."""
+        radios = self.setup.radios if self.setup else {}
+        fitting = [name for name, radio in radios.items() if kind in (None, radio.kind)]
+        if not self.setup or given in fitting or (not kind and len(fitting) > 1 and not given):
+            return given or _USUAL_NAMES.get(kind or "", "")
+        if given or len(fitting) != 1:
+            raise InputError(
+                f"{self.name} must have one {kind or 'such'} radio{f' named {given}' * bool(given)}"
+                f", but has {', '.join(f'{n} ({r.kind})' for n, r in radios.items())}. "
+                "--radio, or a manifest's radio column, names one"
+            )
+        return fitting[0]
+
+    def radio(self, name: str) -> Radio | None:
+        return self.setup.radios.get(name) if self.setup else None
+
+    def settings(self, name: str, own: Mapping[str, Any]) -> Capture:
+        """`own` holds one file's settings, from a manifest."""
+        tree: dict[str, Any] = {}
+        if radio := self.radio(name):
+            given = getattr(radio, "capture", Capture()).model_dump(exclude_unset=True)
+            tree = _implied(radio) | given
+        for key, value in {**self.changes, **own}.items():
+            tree = documents.assign(tree, key, value)
+        try:
+            return Capture.model_validate(tree)
+        except ValidationError as failure:
+            raise InputError(": ".join(filter(None, explain(failure, [])))) from None
+
+
+def load_rig(recipe: RecipeSource | None, changes: Mapping[str, Any]) -> Rig:
+    """A key of `changes` is a capture setting if it names one, and else the recipe's."""
+    changes = documents.plain(changes)
+    ours = {k: v for k, v in changes.items() if k.partition(".")[0] in Capture.model_fields}
+    if recipe is None:
+        return Rig(None, "", changes)
+    loaded = load_recipe(recipe, {key: changes[key] for key in changes.keys() - ours.keys()})
+    episode = loaded.episode(0, 0)
+    return Rig(episode.setup, loaded.name, ours, tuple(episode.drawn))
+
+
+def _geometry(radio: Radio, setup: Setup | None, carrier_hz: float, rx: str) -> dict[str, Field]:
+    middle = np.array(setup.room.size) / 2 if setup and setup.room else np.zeros(3)
+    tuned = radio.model_copy(update={"carrier_hz": carrier_hz})
+    nothing: Any = None
+    job = Job(nothing, *radio_aerials(tuned, middle, "radio"), nothing, nothing)
+    return hardware(job, carrier_hz, "tx", rx)
+
+
+def _calibrate(signal: Field, axis: int, calibration: Calibration) -> None:
+    count = signal.values.shape[axis]
+    if {len(calibration.gain_db), len(calibration.phase_deg)} - {0, count}:
+        raise InputError(f"calibration must give a value for each of its {count} receive antennas")
+    gain_db = np.array(calibration.gain_db or [0.0] * count)
+    values = np.moveaxis(signal.values, axis, -1)
+    if signal.units == "dB":
+        values -= gain_db.astype(np.float32)
+    else:
+        phase = np.radians(calibration.phase_deg or 0.0)
+        values /= (10 ** (gain_db / 20) * np.exp(1j * phase)).astype(np.complex64)
+
+
+def _place(stream: Stream, rig: Rig, name: str, rx: str, sizes: dict[str, int]) -> None:
+    """Geometry from the file, or else from the recipe. ARS cannot do without."""
+    radio = rig.radio(name)
+    unknown = [k for k in rig.drawn if k.startswith(f"radios.{name}.")]
+    if radio and any(set(key.split(".")) & set(_MEASURED) for key in unknown):
+        stream.notes.append(f"{rig.name} draws the radio's geometry at random, so it is not used")
+        radio = None
+    if not stream.geometry and not radio and stream.kind == "ars":
+        radio = Ars(kind="ars", position=(0, 0, 0), look_at=(1, 0, 0))
+        stream.notes.append("without a recipe, the array is taken as the usual ring of eight")
+        if not stream.carrier_hz:
+            stream.carrier_hz = radio.carrier_hz
+            stream.notes.append(f"the carrier is taken as {radio.carrier_hz / 1e9:g} GHz")
+    if radio and not stream.geometry:
+        if stream.kind == "beam_training":
+            radio = radio.model_copy(update={"report": "pdp", "elements": sizes[rx]})
+        stream.geometry = _geometry(radio, rig.setup, stream.carrier_hz or radio.carrier_hz, rx)
+    for key, each in stream.geometry.items():
+        if key.endswith("elements") and sizes.get(each.dims[0]) not in (None, len(each.values)):
+            raise InputError(
+                f"it has {sizes[each.dims[0]]} {key[:2]} antennas, but their geometry lists "
+                f"{len(each.values)}. Give the recipe's radio an array or elements to match"
+            )
+
+
+def complete(stream: Stream, rig: Rig, name: str, settings: Capture) -> None:
+    """Add to a stream what its file lacks. What the file says stands."""
+    wanted = settings.carrier_hz
+    if stream.carrier_hz and wanted and abs(stream.carrier_hz - wanted) > 1e6:
+        stream.notes.append(
+            f"its own carrier, {stream.carrier_hz / 1e9:g} GHz, stands in place of "
+            f"{wanted / 1e9:g} GHz"
+        )
+    stream.carrier_hz = stream.carrier_hz or wanted
+    key = next(key for key in _SIGNALS if key in stream.fields)
+    signal, rx = stream.fields[key], _SIGNALS[key]
+    if settings.calibration:
+        if stream.attributes.get("amplitude_only") and any(settings.calibration.phase_deg):
+            raise InputError("it holds only amplitudes, so calibration.phase_deg cannot apply")
+        _calibrate(signal, signal.dims.index(rx), settings.calibration)
+    _place(stream, rig, name, rx, dict(zip(signal.dims, signal.values.shape, strict=True)))
+    if not stream.carrier_hz:
+        stream.notes.append("the carrier is unknown; --set carrier_hz= or a recipe gives it")
+    carrier = np.float64(stream.carrier_hz or np.nan)
+    stream.geometry["carrier_hz"] = Field((), carrier, "Hz", "carrier frequency")
+    _set_clock(stream, settings.rate_hz)
+
+
+def _set_clock(stream: Stream, given_hz: float | None) -> None:
+    """Give the stream a nominal rate, and timestamps where its file has none."""
+    steps = np.zeros(0) if stream.seconds is None else np.diff(stream.seconds)
+    if steps.any():
+        stream.rate_hz = stream.rate_hz or float(f"{1 / np.median(steps[steps > 0]):.5g}")
+        return
+    stream.rate_hz = stream.rate_hz or given_hz
+    if stream.rate_hz and (stream.seconds is None or len(steps)):
+        stream.seconds = stream.places / stream.rate_hz
+    elif len(steps):
+        stream.notes.append(
+            "its timestamps are all equal; --set rate_hz= spaces the packets evenly"
+        )
