@@ -1,3 +1,217 @@
 """Commands that train and use models."""
 
-COMMANDS: dict = {}
+import json
+from typing import Annotated, Any
+
+import typer
+
+import ambiray
+from ambiray.commands.terminal import (
+    AsJson,
+    Assignments,
+    Dataset,
+    Overwrite,
+    console,
+    new_table,
+    parse_assignments,
+    print_rows,
+    progress_bar,
+)
+
+Run = Annotated[str, typer.Argument(help="The folder of a training run.")]
+Datasets = Annotated[list[str], typer.Argument(help="One or more zarr datasets.")]
+NewRun = Annotated[str, typer.Option(help="The folder of the run to write, or to finish.")]
+Inputs = Annotated[
+    list[str] | None,
+    typer.Option(metavar="RADIO", help="The radios to read, if there is a choice."),
+]
+Target = Annotated[
+    str | None, typer.Option(metavar="LABEL", help="A class, or pose, mask or keypoints.")
+]
+Split = Annotated[
+    str | None,
+    typer.Option(
+        metavar="FIELD",
+        help="episode, time, none, a field of episodes, or FIELD=A,B to name what is tested.",
+        show_default="episode",
+    ),
+]
+Shots = Annotated[
+    int | None,
+    typer.Option(help="Train on so many episodes: for each class, if each episode holds one."),
+]
+_MOST_CLASSES_SHOWN = 16
+
+
+def _print_summary(summary: dict[str, Any], as_json: bool) -> None:
+    if as_json:
+        print(json.dumps(summary, indent=2))
+        return
+    windows = summary["windows"]
+    print(
+        f"{summary['run']}: {summary['model']} learned {summary['target']} in {summary['steps']} "
+        f"steps from {windows['train']} windows."
+    )
+    if last := {k: v for k, v in summary.items() if isinstance(v, float) and k != "cpu_seconds"}:
+        print_rows([last])
+    if rows := summary.get("against_scratch"):
+        print(f"On {summary['held_out_windows']} held-out windows:")
+        print_rows([{"score": key} | row for key, row in rows.items()])
+
+
+def train(
+    model: Annotated[
+        str, typer.Argument(help="ars-transformer, ars-doppler, milagro or csi-classifier.")
+    ],
+    datasets: Datasets,
+    out: NewRun,
+    input: Inputs = None,
+    target: Target = None,
+    split: Split = None,
+    shots: Shots = None,
+    seed: int = 0,
+    assignments: Assignments = None,
+    overwrite: Overwrite = False,
+    as_json: AsJson = False,
+) -> None:
+    """Train a model. The same command again finishes an interrupted run."""
+    with progress_bar("steps") as advance:
+        summary = ambiray.train(
+            model,
+            datasets,
+            out,
+            input=input,
+            target=target,
+            split=split,
+            shots=shots,
+            seed=seed,
+            set=parse_assignments(assignments, "--set"),
+            overwrite=overwrite,
+            progress=advance,
+        )
+    _print_summary(summary, as_json)
+
+
+def finetune(
+    run: Run,
+    datasets: Datasets,
+    out: NewRun,
+    shots: Shots = None,
+    new_head: Annotated[bool, typer.Option("--new-head", help="Forget the last layer.")] = False,
+    freeze: Annotated[bool, typer.Option("--freeze", help="Train only the last layer.")] = False,
+    restandardise: Annotated[
+        bool, typer.Option("--restandardise", help="Measure the inputs' mean and spread afresh.")
+    ] = False,
+    scratch: Annotated[
+        bool, typer.Option("--scratch", help="Also train from nothing, and score both.")
+    ] = False,
+    input: Inputs = None,
+    target: Target = None,
+    split: Split = None,
+    seed: int = 0,
+    assignments: Assignments = None,
+    overwrite: Overwrite = False,
+    as_json: AsJson = False,
+) -> None:
+    """Go on training a run on other data."""
+    with progress_bar("steps") as advance:
+        summary = ambiray.finetune(
+            run,
+            datasets,
+            out,
+            shots=shots,
+            new_head=new_head,
+            freeze=freeze,
+            restandardise=restandardise,
+            scratch=scratch,
+            input=input,
+            target=target,
+            split=split,
+            seed=seed,
+            set=parse_assignments(assignments, "--set"),
+            overwrite=overwrite,
+            progress=advance,
+        )
+    _print_summary(summary, as_json)
+
+
+def _figures(scores: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in scores.items() if isinstance(value, float)}
+
+
+def _print_scores(scores: dict[str, Any]) -> None:
+    print(
+        f"{scores['model']} on {scores['windows']} windows of {scores['episodes']} episodes "
+        f"({scores['part']}); {scores['left_out_windows']} other windows were left out."
+    )
+    columns = {"model": scores} | scores.get("baselines", {})
+    print_rows(
+        [
+            {"score": key.replace("_", " ")} | {name: c.get(key, "") for name, c in columns.items()}
+            for key in _figures(scores)
+        ]
+    )
+    if unknown := scores.get("unknown_classes"):
+        print(f"The run does not know {', '.join(unknown)}, so those windows count as wrong.")
+    if 0 < len(classes := scores.get("classes", ())) <= _MOST_CLASSES_SHOWN:
+        table = new_table("truth, and guess by number", *map(str, range(len(classes))))
+        for index, (name, row) in enumerate(zip(classes, scores["confusion"], strict=True)):
+            table.add_row(f"{index} {name}", *map(str, row))
+        console().print(table)
+    if groups := scores.get("groups"):
+        keys = ["windows", *_figures(scores)]
+        print_rows(
+            [{scores["by"]: name} | {k: g.get(k) for k in keys} for name, g in groups.items()]
+        )
+
+
+def evaluate(
+    run: Run,
+    datasets: Datasets,
+    by: Annotated[
+        str | None,
+        typer.Option(metavar="FIELD", help="A field of episodes, or for poses distance or people."),
+    ] = None,
+    part: Annotated[str, typer.Option(help="test, validation, train or all.")] = "test",
+    input: Inputs = None,
+    target: Target = None,
+    assignments: Assignments = None,
+    as_json: AsJson = False,
+) -> None:
+    """Score a run on the episodes that it has not seen."""
+    changes = parse_assignments(assignments, "--set")
+    with progress_bar("windows") as advance:
+        scores = ambiray.evaluate(
+            run,
+            datasets,
+            by=by,
+            part=part,
+            input=input,
+            target=target,
+            set=changes,
+            progress=advance,
+        )
+    if as_json:
+        print(json.dumps(scores, indent=2))
+    else:
+        _print_scores(scores)
+
+
+def predict(
+    run: Run,
+    dataset: Dataset,
+    out: Annotated[str, typer.Option(help="The zarr store to write.")],
+    input: Inputs = None,
+    assignments: Assignments = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Write a run's predictions as the labels of a new dataset."""
+    changes = parse_assignments(assignments, "--set")
+    with progress_bar("windows") as advance:
+        ambiray.predict(
+            run, dataset, out, input=input, set=changes, overwrite=overwrite, progress=advance
+        )
+    print(f"{out} holds the predictions for {dataset}.")
+
+
+COMMANDS = {"train": train, "finetune": finetune, "evaluate": evaluate, "predict": predict}

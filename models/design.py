@@ -1,0 +1,70 @@
+"""What the training loop needs to know of a model."""
+
+import abc
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+import jax
+import numpy as np
+from flax import nnx
+
+from ambiray.datasets.batching import Windows
+from ambiray.datasets.inputs import CSI, Input, describe_input, signal_for
+from ambiray.datasets.reading import Reader
+from ambiray.datasets.sources import Signal
+from ambiray.models.settings import Plan, Settings
+
+Arrays = dict[str, jax.Array]
+_PACKETS = 100
+
+
+class Network(nnx.Module):
+    """A batch is a mapping of arrays, with the inputs under the keys of the plan."""
+
+    @abc.abstractmethod
+    def loss(self, batch: Arrays) -> tuple[jax.Array, Arrays]:
+        """The mean loss, and figures to log beside it."""
+
+    @abc.abstractmethod
+    def predict(self, batch: Arrays) -> Arrays: ...
+
+
+class Design(abc.ABC):
+    """How a model reads a dataset and builds its network."""
+
+    settings: ClassVar[type[Settings]] = Settings
+    radios: ClassVar[dict[str, tuple[str, ...]]]  # the kinds that can fill each input
+    epochs: ClassVar[float] = 30
+    sees_poses: bool = False
+
+    def defaults(self, reader: Reader, radios: dict[str, str], target: str) -> dict[str, Any]:
+        """Settings that follow from the data: here, windows of 100 samples or a whole episode."""
+        steps = {radio: step for radio in radios.values() if (step := reader.step_s(radio))}
+        radio = min(steps, key=steps.__getitem__, default=None)
+        if radio is None:
+            return {"window_s": max(reader.span_s("labels"), 0.1)}
+        return {"window_s": round(min(_PACKETS * steps[radio], reader.span_s(radio)), 6)}
+
+    def step_s(self, window_s: float) -> float:
+        return window_s / 2
+
+    def input(self, reader: Reader, radio: str, settings: Any) -> Input:
+        return describe_input(reader, radio, settings.rate_hz)
+
+    def signal(self, reader: Reader, radio: str, wanted: Input, settings: Any) -> Signal:
+        return signal_for(reader, radio, wanted, settings.window_s, settings.max_gap_s)
+
+    def fits(self, known: Input, own: Input) -> bool:
+        """Whether fine-tuning can bring a radio to the form that the network knows."""
+        return own.variable in CSI or (own.variable, own.shape) == (known.variable, known.shape)
+
+    def adapted(self, plan: Plan, changes: Mapping[str, Any]) -> Plan:
+        """A fine-tuning's plan, without the inherited settings that its data rule out."""
+        return plan
+
+    def completed(self, plan: Plan, training: Windows) -> Plan:
+        """The plan with whatever the model takes from its training windows."""
+        return plan
+
+    @abc.abstractmethod
+    def build(self, plan: Plan, settings: Any, random: np.random.Generator) -> Network: ...

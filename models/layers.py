@@ -1,0 +1,74 @@
+"""Small layers that the networks share."""
+
+from collections.abc import Sequence
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import nnx
+from jaxtyping import Array, Float
+
+
+def drawn(random: np.random.Generator, shape: Sequence[int], spread: float) -> jax.Array:
+    """Initial weights come from NumPy, which has nothing to compile."""
+    return jax.device_put(np.float32(spread) * random.standard_normal(shape, np.float32))
+
+
+def filled(shape: int | Sequence[int], value: float = 0.0) -> jax.Array:
+    return jax.device_put(np.full(shape, value, np.float32))
+
+
+def streams(random: np.random.Generator) -> nnx.Rngs:
+    return nnx.Rngs(int(random.integers(2**31)))
+
+
+def linear(inputs: int, outputs: int, random: np.random.Generator, gain: float = 1.0) -> nnx.Linear:
+    return nnx.Linear(
+        inputs,
+        outputs,
+        kernel_init=lambda _, shape, __: drawn(random, shape, gain / np.sqrt(inputs)),
+        bias_init=lambda _, shape, __: filled(shape),
+        rngs=streams(random),
+    )
+
+
+class Statistic(nnx.Variable):
+    """Measured on the training windows, and not learned."""
+
+
+class Standardiser(nnx.Module):
+    """Gives the batch's array `key` a mean of zero and a spread of one on the training windows.
+
+    The spread is shared along `pooled`, the axes whose relative sizes carry meaning.
+    """
+
+    def __init__(self, key: str, shape: Sequence[int], pooled: tuple[int, ...] = ()) -> None:
+        self.key, self.pooled = key, pooled
+        self.mean, self.scale = Statistic(filled(shape)), Statistic(filled(shape, 1))
+
+    def fit(self, mean: np.ndarray, variance: np.ndarray) -> None:
+        """Axes that the standardiser lacks, or has only one entry for, are averaged over."""
+        shape = self.mean.shape
+        shared = tuple(axis for axis, size in enumerate(shape) if size == 1)
+        centre = mean.mean(shared, keepdims=True)
+        variance = (variance + (mean - centre) ** 2).mean(shared, keepdims=True)
+        variance = np.broadcast_to(variance.mean(self.pooled, keepdims=True), shape)
+        # A feature that hardly varied in training must not explode later.
+        scale = (variance + 1e-2 * variance.mean() + 1e-12) ** -0.5
+        self.mean.set_value(jax.device_put(centre.astype(np.float32)))
+        self.scale.set_value(jax.device_put(scale.astype(np.float32)))
+
+    def __call__(self, batch: dict[str, jax.Array]) -> Float[Array, "batch ..."]:
+        return (batch[self.key].astype(jnp.float32) - self.mean[...]) * self.scale[...]
+
+
+class Head(nnx.Module):
+    """The last layer. Its outputs have names, so that fine-tuning can keep those it knows."""
+
+    def __init__(self, inputs: int, names: Sequence[str]) -> None:
+        self.names = tuple(names)
+        self.kernel = nnx.Param(filled((inputs, len(names))))
+        self.bias = nnx.Param(filled(len(names)))
+
+    def __call__(self, features: Float[Array, "... inputs"]) -> Float[Array, "... names"]:
+        return features @ self.kernel[...] + self.bias[...]
