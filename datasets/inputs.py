@@ -23,6 +23,7 @@ class Input(Section):
     shape: tuple[int, ...]  # of one sample
     subcarriers_hz: tuple[float, ...] | None = None
     amplitude_only: bool = False
+    elements: tuple[tuple[float, ...], ...] | None = None  # of an array, in wavelengths
 
 
 def _offsets(reader: Reader, radio: str) -> Float[np.ndarray, " subcarrier"]:

@@ -4,11 +4,13 @@ import abc
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Float
 
 from ambiray.models import losses
 from ambiray.models.design import Arrays, Network
 from ambiray.models.grouping import group
+from ambiray.models.layers import Head, drawn
 from ambiray.models.pose_labels import POSE_TARGETS, SIZE
 from ambiray.models.settings import Plan, Settings, Weight
 from ambiray.scenes.fields import Positive
@@ -29,6 +31,15 @@ def channels(target: str) -> tuple[str, ...]:
     return ("mask",) * (target != "keypoints") + joints * (target != "mask")
 
 
+def start_sparse(head: Head, random: np.random.Generator) -> None:
+    """Most pixels are background, and tags that are all equal could not be pushed apart."""
+    names = [name.partition(" ")[0] for name in head.names]
+    spread = np.array([name.endswith("_tag") or name == "mask" for name in names]) + 0.01
+    kernel = drawn(random, head.kernel.shape, 0.3 / np.sqrt(head.kernel.shape[0]))
+    head.kernel.set_value(jax.device_put((np.asarray(kernel) * spread).astype(np.float32)))
+    head.bias.set_value(jax.device_put(np.float32([-3.0 * (name == "mask") for name in names])))
+
+
 class PoseNetwork(Network):
     def __init__(self, plan: Plan, settings: PoseSettings) -> None:
         self.target, self.settings = plan.target, settings
@@ -44,6 +55,12 @@ class PoseNetwork(Network):
             return maps, None
         return maps[:-JOINTS], losses.tags_at(maps[-JOINTS:], batch["keypoints"])
 
+    def keypoint_loss(self, maps: losses.Maps, wanted: losses.Maps) -> Float[Array, ""]:
+        return losses.keypoint_loss(maps, wanted)
+
+    def heights(self, maps: losses.Maps) -> losses.Maps:
+        return maps
+
     def loss(self, batch: Arrays) -> tuple[jax.Array, Arrays]:
         (maps, tags), settings = self.for_loss(batch), self.settings
         total, figures = jnp.zeros(()), {}
@@ -55,7 +72,7 @@ class PoseNetwork(Network):
         if tags is not None:
             points, labelled = batch["keypoints"], batch["labelled"]
             wanted = losses.joint_maps(points, labelled, SIZE, settings.sigma)
-            figures["keypoint_loss"] = losses.keypoint_loss(maps[-JOINTS:], wanted)
+            figures["keypoint_loss"] = self.keypoint_loss(maps[-JOINTS:], wanted)
             weights = (settings.grouping_weight, settings.grouping_weight)
             figures["grouping_loss"] = losses.grouping_loss(tags, labelled, weights=weights)
             total += settings.keypoint_weight * (
@@ -69,5 +86,5 @@ class PoseNetwork(Network):
             result["mask"] = maps[0] > 0
         if self.target != "mask":
             heat, tags = maps[-2 * JOINTS : -JOINTS], maps[-JOINTS:]
-            result["keypoints"], result["heights"] = jax.vmap(group, 1)(heat, tags)
+            result["keypoints"], result["heights"] = jax.vmap(group, 1)(self.heights(heat), tags)
         return result
