@@ -196,6 +196,8 @@ class Performer:
 
     def attempt(self, script: Script, step: Step, rest_s: float | None, rank: int = 0) -> Attempt:
         """The script with one more step. `rest_s` is the time left, if this step is the last."""
+        if overlap_s := getattr(step, "overlap_s", 0.0):
+            script = script.early(overlap_s)
         if isinstance(step, Act):
             return self._act(script, step, rest_s, rank)
         script = self._clear(script)
@@ -203,9 +205,8 @@ class Performer:
             playback = Playback.of(self.repertoire.figure, step, self.rng)
             return Attempt(script.play(playback, step.label or "clip", last=rest_s is not None))
         if isinstance(step, Turn):
-            track = Track(
-                script.spot[None, :2], 1.0, script.spot[2], turn=np.radians(step.angle_deg)
-            )
+            here, angle = script.spot[None, :2], np.radians(step.angle_deg)
+            track = Track(here, 1.0, script.spot[2], turn=angle, turn_s=step.duration_s)
             return Attempt(script.travel(track, WALK, step.label or "turn"))
         if step.to:
             return Attempt(self._go(script, np.array(step.to), step))

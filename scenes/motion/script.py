@@ -74,6 +74,11 @@ class Script:
             lambda times: placed(curve(times), self.spot), (-MARGIN_S, duration_s + MARGIN_S)
         )
 
+    def early(self, overlap_s: float) -> "Script":
+        """The next step starts before the last ends, by at most half of it. Their changes add."""
+        last_s = self.end_s - self.labels[-1][0] if self.labels and not self.clips else 0.0
+        return dataclasses.replace(self, end_s=self.end_s - min(overlap_s, last_s / 2))
+
     def hold(self, duration_s: float, label: str | None = None) -> "Script":
         return self._then(duration_s, label or self.posture)
 

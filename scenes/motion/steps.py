@@ -24,6 +24,7 @@ ACTIONS = (
     "wander",
 )
 Up = Literal["x", "y", "z"]
+Overlap = Annotated[Number, Field(ge=0, le=1.5)]  # by which a step starts before the last ends
 
 
 def clip_files(path: Path) -> list[Path]:
@@ -46,6 +47,7 @@ def _has_clips(path: Path, info: ValidationInfo) -> Path:
 class Act(Section):
     action: Held | Change | Exercise | Gesture | Literal["wander"]
     duration_s: Annotated[Positive, Field(le=7200)] | None = None
+    overlap_s: Overlap = 0.0
     label: Label | None = None
 
     @model_validator(mode="after")
@@ -58,6 +60,8 @@ class Act(Section):
 class Turn(Section):
     action: Literal["turn"]
     angle_deg: Annotated[Number, Field(ge=-720, le=720)] = 180.0
+    duration_s: Annotated[Number, Field(ge=0.8, le=60)] | None = None
+    overlap_s: Overlap = 0.0
     label: Label | None = None
 
 
@@ -69,6 +73,7 @@ class Travel(Section):
     to: Point2 | None = None
     speed: Annotated[Number, Field(ge=0.1, le=6)] | None = None
     duration_s: Annotated[Positive, Field(le=7200)] | None = None
+    overlap_s: Overlap = 0.0
     label: Label | None = None
 
     @model_validator(mode="after")

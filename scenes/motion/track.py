@@ -61,6 +61,7 @@ class Track:
         *,
         face: float | None = None,
         turn: float = 0.0,
+        turn_s: float | None = None,
         backwards: bool = False,
     ) -> None:
         points = path[np.append(True, np.linalg.norm(np.diff(path, axis=0), axis=1) > 1e-3)]
@@ -83,9 +84,10 @@ class Track:
         )
         self._arrive_s = max(self._depart_s, 0) + length / speed
         # Each turn: its angle, when it starts and how long it takes.
+        turn_s = turn_s or 0.5 + abs(last_turn) / _TURN_RATE
         self._turns = [
             (first_turn, 0.0, 0.5 + abs(first_turn) / _TURN_RATE),
-            (last_turn, self._arrive_s - self._ramp_s / 2, 0.5 + abs(last_turn) / _TURN_RATE),
+            (last_turn, self._arrive_s - self._ramp_s / 2, turn_s),
         ]
         self._length = length
         self.end_s = max(
