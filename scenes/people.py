@@ -103,7 +103,7 @@ def make_people(episode: Episode, plan: FloorPlan) -> tuple[Someone, ...]:
         clips = [played.playback.name for played in script.clips]
         pace = (
             script.pace
-            if script.parts or script.clips
+            if script.parts or script.clips or script.sway > 1
             else _RESTING_PACE * math.ceil(max(1, style.breathing_hz / 0.4))
         )
         people[index] = Human(

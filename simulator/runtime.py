@@ -55,6 +55,10 @@ def precision(*, differentiating: bool) -> Iterator[None]:
         _differentiating.reset(token)
 
 
+def differentiating() -> bool:
+    return _differentiating.get()
+
+
 def cache_folder() -> Path:
     return Path(os.environ.get("AMBIRAY_CACHE") or platformdirs.user_cache_dir("ambiray"))
 

@@ -1,6 +1,5 @@
 """The field that an antenna lays on each patch of a body, by one route."""
 
-import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -16,10 +15,10 @@ from ambiray.simulator.propagation.ellipsoids import Ellipsoids, approach, opaci
 from ambiray.simulator.propagation.fresnel import interact, slab
 from ambiray.simulator.propagation.link import End, Link
 from ambiray.simulator.propagation.patterns import Element, radiated
-from ambiray.simulator.propagation.routes import Route, transform
+from ambiray.simulator.propagation.routes import Route
 from ambiray.simulator.propagation.sheets import DEPTH_M, Sheet
 from ambiray.simulator.propagation.targets import Facets, Target
-from ambiray.simulator.runtime import kernel
+from ambiray.simulator.runtime import differentiating, kernel
 
 _CLEAR_M = 0.1  # an occluder counts fully from this far in front of a patch
 _NO_PLANE = np.zeros(4, np.float32)
@@ -52,15 +51,19 @@ def _until(image: Vec, direction: Vec, start: Array, length: Array, plane: Array
     return Segment(image, direction, start, end, length)
 
 
+def _image(antenna: Array, affine: Array) -> Vec:
+    return Vec(*antenna).times(affine[:3, :3]) + Vec(*affine[:3, 3])
+
+
 @kernel
 def _launch(
     centres: Vec, antenna: Array, affine: Array, element: Element, plane: Array
-) -> tuple[Array, Segment, Vec]:
-    ray = centres - Vec(*antenna).times(affine[:3, :3]) - Vec(*affine[:3, 3])
+) -> tuple[Segment, Vec]:
+    ray = jax.lax.optimization_barrier(single(centres - _image(antenna, affine)))
     length = ray.norm
-    departure = (single(ray) * (1 / single(length))).times(single(affine[:3, :3].T))
-    first = _until(Vec(*single(antenna)), departure, 0 * departure.x, single(length), plane)
-    return length, first, radiated(element, departure)
+    departure = (ray * (1 / length)).times(single(affine[:3, :3].T))
+    first = _until(Vec(*single(antenna)), departure, 0 * departure.x, length, plane)
+    return first, radiated(element, jax.lax.optimization_barrier(departure))
 
 
 @kernel
@@ -88,7 +91,6 @@ def _reflect(field: Vec, direction: Vec, surface: Sheet, eta: Array, wavelength:
     return interact(field, direction, direction.mirrored(normal), normal, by)
 
 
-@kernel
 def _blocked(segment: Segment, surface: Sheet, wavelength: Array) -> Array:
     """How much of the beam passes through a surface."""
     image, direction, start, end, length = segment
@@ -105,12 +107,24 @@ def _blocked(segment: Segment, surface: Sheet, wavelength: Array) -> Array:
 
 
 @kernel
-def _cross(
-    field: Vec, direction: Vec, share: Array, surface: Sheet, eta: Array, wavelength: Array
-) -> Vec:
-    normal = sheets.normal(surface)
-    _, by = slab(Split(*single(eta)), surface.thickness / wavelength, jnp.abs(direction @ normal))
-    return field * (1 - share) + interact(field, direction, direction, normal, by) * share
+def _cross(field: Vec, segment: Segment, walls: Array, eta: Array, wavelength: Array) -> Vec:
+    """Through each of a batch of walls, as `sheets.packed` gives them."""
+    direction, count = segment.direction, (walls[:, -1] >= 0).sum()
+
+    def through(field: Vec, share: Array, surface: Sheet, medium: Split) -> Vec:
+        normal = sheets.normal(surface)
+        _, by = slab(medium, surface.thickness / wavelength, jnp.abs(direction @ normal))
+        return field * (1 - share) + interact(field, direction, direction, normal, by) * share
+
+    def meet(index: Array, field: Vec) -> Vec:
+        surface, material = sheets.unpacked(walls[index])
+        share = _blocked(segment, surface, wavelength)
+        operands = field, share, surface, Split(*single(eta)[material])
+        return jax.lax.cond(share.any(), through, lambda field, *_: field, *operands)
+
+    if not differentiating():
+        return jax.lax.fori_loop(0, count, meet, field)
+    return jax.lax.fori_loop(0, len(walls), meet, field)  # padding covers nothing
 
 
 @kernel
@@ -124,34 +138,48 @@ def _shade(
 ) -> Array:
     """`lit`, dimmed by the parts of one body. No patch is shaded by its `own` part."""
     image, direction, start, end, length = segment
-    shapes = parts.pick((..., None))
-    offset = Vec(*(single(origin)[:, None, :, None] + shapes.centre)) - image
-    along = jnp.clip(offset @ direction, 0, length)
-    blur = 0.5 * wavelength * along * (1 - along / length) + 1e-4
-    near = approach(shapes, 3.0, offset, direction, (start, end), blur)
-    ahead = smoothstep((length - near.distance) / _CLEAR_M) * smoothstep((end - start) / _CLEAR_M)
-    # Past a mirror, a part that only the blur reaches belongs to the other segment.
-    within = smoothstep((near.distance - start) / _CLEAR_M) * smoothstep(
-        (end - near.distance) / _CLEAR_M
-    )
-    other = jnp.arange(parts.centre.shape[1])[:, None, None] != own
-    return math.prod(
-        jax.lax.optimization_barrier(1 - opacity(near) * ahead * within * other), start=lit
-    )
+
+    def dim(part: Array, lit: Array) -> Array:
+        shape = jax.lax.optimization_barrier(parts.pick((part, ..., None)))
+        offset = Vec(*(single(origin)[..., None] + shape.centre)) - image
+        along = jnp.clip(offset @ direction, 0, length)
+        blur = 0.5 * wavelength * along * (1 - along / length) + 1e-4
+        near = approach(shape, 3.0, offset, direction, (start, end), blur)
+        ahead = smoothstep((length - near.distance) / _CLEAR_M) * smoothstep(
+            (end - start) / _CLEAR_M
+        )
+        # Past a mirror, a part that only the blur reaches belongs to the other segment.
+        within = smoothstep((near.distance - start) / _CLEAR_M) * smoothstep(
+            (end - near.distance) / _CLEAR_M
+        )
+        return lit * (1 - opacity(near) * ahead * within * (part != own))
+
+    return jax.lax.fori_loop(0, parts.centre.shape[1], dim, lit)
 
 
 @kernel
 def _land(
-    field: Vec, lit: Array, last: Segment, facets: Facets, wavelength: Array
-) -> tuple[Vec, Any]:
+    field: Vec,
+    lit: Array,
+    antenna: Array,
+    affine: Array,
+    centres: Vec,
+    facets: Facets,
+    wavelength: Array,
+) -> Leg:
+    image = _image(antenna, affine)
+    ray = centres - image
+    exact = ray.norm
+    length = single(exact)
+    direction = jax.lax.optimization_barrier(single(ray) * (1 / length))
+
     def excess(corner: Vec) -> Array:
         # |a + corner| − |a|, without subtracting two large numbers.
-        growth = 2 * last.length * (corner @ last.direction) + corner @ corner
-        return growth / (
-            wavelength * (jnp.sqrt(jnp.maximum(last.length**2 + growth, 1e-12)) + last.length)
-        )
+        growth = 2 * length * (corner @ direction) + corner @ corner
+        return growth / (wavelength * (jnp.sqrt(jnp.maximum(length**2 + growth, 1e-12)) + length))
 
-    return field * lit, tuple(excess(corner) for corner in facets.corners)
+    a, b, c = map(excess, facets.corners)
+    return Leg(jnp.stack(list(image)), exact, direction, field * lit, (a, b, c))
 
 
 def trace(
@@ -161,15 +189,13 @@ def trace(
     route: Route,
     obstacles: tuple[int, ...],
     target: Target,
-    surface: tuple[Vec, Facets],
     bodies: Sequence[Target],
 ) -> Leg | None:
     """Follow a route through the walls and past `bodies`. None if nothing arrives."""
-    centres, facets = surface
     wavelength = np.float32(link.band.wavelength)
     mirrors = [sheets.sheet(building, index) for index in route.mirrors]
     planes = [*(mirror.frame[2] for mirror in mirrors), _NO_PLANE]
-    length, segment, field = _launch(centres, end.position, route.affine, end.element, planes[0])
+    segment, field = _launch(target.centres, end.position, route.affine, end.element, planes[0])
     segments = [segment]
     lit: Any = np.ones(segment.end.shape, np.float32)
     for mirror, plane in zip(mirrors, planes[1:], strict=True):
@@ -179,12 +205,9 @@ def trace(
             return None
     nobody = np.full_like(target.patches.part, -1)
     for index, segment in enumerate(segments):
-        for crossed in route.crossings(index, obstacles, target.spheres):
-            wall = sheets.sheet(building, crossed)
-            share = _blocked(segment, wall, wavelength)
-            if concrete(share).any():
-                eta = link.medium(building.surfaces[crossed].material)
-                field = _cross(field, segment.direction, share, wall, eta, wavelength)
+        crossed = route.crossings(index, obstacles, target.spheres, link.band.wavelength)
+        for walls in sheets.packed(building, crossed, link.materials):
+            field = _cross(field, segment, walls, link.eta, wavelength)
         for body in bodies:
             itself = body is target and index == len(mirrors)
             if itself and len(body.body.shape.outlines) == 1:
@@ -195,5 +218,4 @@ def trace(
         if index < len(mirrors):
             eta = link.medium(building.surfaces[route.mirrors[index]].material)
             field = _reflect(field, segment.direction, mirrors[index], eta, wavelength)
-    field, excess = _land(field, lit, segment, facets, wavelength)
-    return Leg(transform(route.affine, end.position), length, segment.direction, field, excess)
+    return _land(field, lit, end.position, route.affine, target.centres, target.facets, wavelength)

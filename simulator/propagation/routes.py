@@ -5,6 +5,7 @@ how time is cut into chunks.
 """
 
 import functools
+import itertools
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from ambiray.scenes.errors import InputError
 from ambiray.scenes.geometry import unit
 from ambiray.scenes.scene import Building
 from ambiray.scenes.surfaces import Surface
+from ambiray.simulator.propagation.footprints import rectangles
 from ambiray.simulator.propagation.images import Planes, mirroring
 from ambiray.simulator.propagation.sheets import DEPTH_M, MAX_SOFTNESS_M
 
@@ -25,6 +27,7 @@ class Spheres(NamedTuple):
 
     centres: Float[np.ndarray, "key 3"]
     radii: Float[np.ndarray, " key"]
+    corners: Float[np.ndarray, "8 3"]  # of a box around it at all keys
 
 
 def _rectangle(surface: Surface, margin: float) -> Float[np.ndarray, "4 3"]:
@@ -59,7 +62,7 @@ class Route:
     def __init__(
         self, building: Building, antenna: tuple[float, ...], mirrors: tuple[int, ...]
     ) -> None:
-        self._surfaces, self.mirrors = building.surfaces, mirrors
+        self._building, self.mirrors = building, mirrors
         self.affine = mirroring(building.surfaces, mirrors)
         self.image = transform(self.affine, np.array(antenna))
         # Each takes a segment to where it lies on the straight line from the image to the body.
@@ -69,24 +72,23 @@ class Route:
             for i, m in enumerate(mirrors)
         ]
         self.cone = _cones(self.image, np.reshape(windows, (-1, 4, 3))).reshape(-1, 4)
-        self._shadows: dict[tuple[int, tuple[int, ...]], tuple[np.ndarray, np.ndarray]] = {}
 
-    def crossings(self, segment: int, obstacles: tuple[int, ...], spheres: Spheres) -> list[int]:
+    def crossings(
+        self, segment: int, obstacles: tuple[int, ...], spheres: Spheres, wavelength: float
+    ) -> list[int]:
         """The obstacles that this segment may pass through on its way to the body."""
-        if not obstacles:
+        surfaces = self._building.surfaces
+        planes = {
+            surfaces[mirror].plane for mirror in self.mirrors[max(segment - 1, 0) : segment + 1]
+        }
+        others = np.array([i for i in obstacles if surfaces[i].plane not in planes], int)
+        if not len(others):
             return []
-        if (segment, obstacles) not in self._shadows:
-            ends = self.mirrors[max(segment - 1, 0) : segment + 1]
-            planes = {self._surfaces[mirror].plane for mirror in ends}
-            others = [i for i in obstacles if self._surfaces[i].plane not in planes]
-            windows = [_rectangle(self._surfaces[i], 2 * MAX_SOFTNESS_M) for i in others]
-            cones = _cones(
-                self.image, transform(self.unfold[segment], np.reshape(windows, (-1, 4, 3)))
-            )
-            own = np.broadcast_to(self.cone, (len(cones), *self.cone.shape))
-            self._shadows[segment, obstacles] = np.array(others, int), np.hstack([cones, own])
-        indices, cones = self._shadows[segment, obstacles]
-        return indices[_entered(cones, spheres)].tolist()
+        fold = np.linalg.inv(self.unfold[segment])
+        source, corners = transform(fold, self.image), transform(fold, spheres.corners)
+        return others[
+            rectangles(self._building).pick(others).met(source, corners, wavelength)
+        ].tolist()
 
     def passes(self, segment: int, target: Spheres, other: Spheres, wavelength: float) -> bool:
         """Whether this segment, on its way to `target`, may come near `other`."""
@@ -119,11 +121,16 @@ def _candidates(
 
 
 def routes(
-    building: Building, antenna: tuple[float, ...], depth: int, spheres: Spheres
+    building: Building, antenna: tuple[float, ...], depth: int, spheres: Spheres, wavelength: float
 ) -> list[Route]:
     """The routes with up to `depth` reflections that may reach a body."""
-    return [
+    near = [
         found[index]
         for found, cones in _candidates(building, antenna, depth)
         for index in np.flatnonzero(_entered(cones, spheres))
     ]
+    if reflected := near[1:]:
+        last = rectangles(building).pick(np.array([route.mirrors[-1] for route in reflected]))
+        met = last.met(np.array([route.image for route in reflected]), spheres.corners, wavelength)
+        near[1:] = itertools.compress(reflected, met)
+    return near

@@ -55,15 +55,18 @@ def leg_pairs(
     With a shared antenna, a pair stands for its reverse too.
     """
     ends, wavelength = (link.tx, link.rx), np.float32(link.band.wavelength)
-    surface = targets.facets(target.origin, target.vertices, target.patches.corners)
     eta = link.medium(target.body.material)
-    outward = routes(building, link.places[_TX], depth, target.spheres)
-    inward = outward if link.shared else routes(building, link.places[_RX], depth, target.spheres)
+    outward = routes(building, link.places[_TX], depth, target.spheres, link.band.wavelength)
+    inward = (
+        outward
+        if link.shared
+        else routes(building, link.places[_RX], depth, target.spheres, link.band.wavelength)
+    )
 
     # A leg with more than half of the reflections serves few pairs, so memory stays bounded.
     @functools.lru_cache(maxsize=32)
     def leg(route: Route, end: int) -> legs.Leg | None:
-        return legs.trace(link, ends[end], building, route, obstacles, target, surface, bodies)
+        return legs.trace(link, ends[end], building, route, obstacles, target, bodies)
 
     for i, first in enumerate(outward):
         for second in inward[i if link.shared else 0 :]:
@@ -74,7 +77,7 @@ def leg_pairs(
             if not (sent and heard):
                 continue
             weights = optics.couplings(sent, heard, eta, target.origin, target.whole, wavelength)
-            amplitude = optics.scattered(sent, heard, surface[1], *weights)
+            amplitude = optics.scattered(sent, heard, target.facets, *weights)
             yield LegPair((first, second), (sent, heard), amplitude)
 
 

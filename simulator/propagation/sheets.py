@@ -1,6 +1,7 @@
 """Surfaces with soft edges, so that moving legs fade in and out and never switch."""
 
 import functools
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -8,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
+from ambiray.scenes.materials import Material
 from ambiray.scenes.scene import Building, on_boundary
 from ambiray.scenes.surfaces import HALF_SPACE, Surface
 from ambiray.simulator.propagation.algebra import Split, Vec, single, smoothstep
@@ -18,6 +20,7 @@ MAX_SOFTNESS_M = 0.35
 DEPTH_M = 0.03  # a point comes out from behind a surface over this distance
 LARGE_M2 = 4.0  # a wall, rather than a side of some furniture
 _EDGES = 4
+_BATCH = 16
 
 
 class Sheet(NamedTuple):
@@ -44,6 +47,33 @@ def sheet(building: Building, index: int) -> Sheet:
     count = _EDGES if len(edges) <= _EDGES else 16 * -(-len(edges) // 16)
     edges = np.vstack([edges, np.tile([1e7, 1e7, 1e7, 1e7, 0], (count - len(edges), 1))])
     return Sheet(*(np.asarray(a, np.float32) for a in (frame, edges, surface.thickness)))
+
+
+@functools.lru_cache(maxsize=4096)
+def _row(building: Building, index: int, material: int) -> Float[np.ndarray, " value"]:
+    frame, edges, thickness = sheet(building, index)
+    return np.concatenate([frame.ravel(), edges.ravel(), [thickness, material]], dtype=np.float32)
+
+
+def packed(
+    building: Building, indices: Sequence[int], materials: tuple[Material, ...]
+) -> Iterator[Float[np.ndarray, "sheet value"]]:
+    """Sheets with equally many edges, a batch to an array, since each argument costs time.
+
+    Padding has the material −1, and edges that are far away.
+    """
+    rows = [_row(building, i, materials.index(building.surfaces[i].material)) for i in indices]
+    for size in sorted({len(row) for row in rows}):
+        alike = [row for row in rows if len(row) == size]
+        for first in range(0, len(alike), _BATCH):
+            some = alike[first : first + _BATCH]
+            batch = np.full((_BATCH, size), 1e7, np.float32)
+            batch[:, :12], batch[:, -2:], batch[: len(some)] = some[0][:12], (1, -1), some
+            yield batch
+
+
+def unpacked(row: Float[Array, " value"]) -> tuple[Sheet, Array]:
+    return Sheet(row[:12].reshape(3, 4), row[12:-2].reshape(-1, 5), row[-2]), row[-1].astype(int)
 
 
 def obstacles(building: Building, points: Float[np.ndarray, "n 3"]) -> tuple[int, ...]:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
@@ -15,10 +16,11 @@ from ambiray.simulator.propagation.algebra import concrete
 from ambiray.simulator.propagation.band import Band
 from ambiray.simulator.propagation.echoes import Sums
 from ambiray.simulator.propagation.link import Link, Parameters
-from ambiray.simulator.propagation.scattering import add_body, leg_pairs
+from ambiray.simulator.propagation.scattering import LegPair, add_body, leg_pairs
 from ambiray.simulator.propagation.sheets import Partitions, obstacles
 from ambiray.simulator.propagation.static import SpecularPaths
 from ambiray.simulator.propagation.tail import DiffuseTail
+from ambiray.simulator.propagation.targets import Target
 from ambiray.simulator.propagation.timeline import Timeline
 from ambiray.simulator.runtime import in_parallel, precision, prepare
 
@@ -94,17 +96,26 @@ class Solver:
         visited = [places[:0]] * len(scene.people) + [o.place(span).origin for o in scene.objects]
         return [obstacles(scene.building, np.vstack([places, points])) for points in visited]
 
+    def targets(self, keys: np.ndarray) -> list[Target]:
+        return [
+            targets.target(body, keys, self.link.shifts[index], size)
+            for index, (body, size) in enumerate(zip(self.bodies, self.sizes, strict=True))
+        ]
+
+    def leg_pairs(
+        self, found: list[Target], between: list[tuple[int, ...]]
+    ) -> Iterator[Iterator[LegPair]]:
+        """For each body."""
+        building, depth = self.scene.building, self.scene.solver.body_reflections
+        for target, blockers in zip(found, between, strict=True):
+            yield leg_pairs(self.link, building, depth, blockers, target, found)
+
     def chunk(self, keys: np.ndarray, stride: int, between: list[tuple[int, ...]]) -> Sums:
         scene, link = self.scene, self.link
         shape = (len(keys) - (3 if stride > 1 else 0), stride)
         sums = Sums(np.zeros((*shape, *self.outputs), np.complex64), np.zeros(shape, np.float32))  # type: ignore[arg-type]
-        found = [
-            targets.target(body, keys, link.shifts[index], size)
-            for index, (body, size) in enumerate(zip(self.bodies, self.sizes, strict=True))
-        ]
-        for target, blockers in zip(found, between, strict=True):
-            depth = scene.solver.body_reflections
-            pairs = leg_pairs(link, scene.building, depth, blockers, target, found)
+        found = self.targets(keys)
+        for target, pairs in zip(found, self.leg_pairs(found, between), strict=True):
             sums = add_body(sums, link, target, pairs, stride)
         if self.tail:
             routes = [p.route(keys) + link.shifts[i][:2] for i, p in enumerate(scene.people)]

@@ -97,13 +97,17 @@ class SpecularPaths:
     ) -> None:
         self._building, self._link, self._partitions = building, link, partitions
         paths = find_paths(building, *link.places, depth)
-        self._paths = paths = tuple(path for path in paths if direct or path.mirrors)
-        found = [
-            path_gains(link, building.surfaces, paths[i : i + BATCH])
-            for i in range(0, len(paths), BATCH)
-        ]
+        self._paths = tuple(path for path in paths if direct or path.mirrors)
+        found = self.batches(link)
         self.gains = [gains for gains, _ in found]
         self.unshadowed = [total for _, total in found]
+
+    def batches(self, link: Link) -> list[tuple[Array, Array]]:
+        """`path_gains` of every path, over this link's band."""
+        paths, surfaces = self._paths, self._building.surfaces
+        return [
+            path_gains(link, surfaces, paths[i : i + BATCH]) for i in range(0, len(paths), BATCH)
+        ]
 
     def _shadow(self, factors: list[Array], target: Target) -> None:
         link, wavelength = self._link, np.float32(self._link.band.wavelength)

@@ -17,11 +17,10 @@ from jaxtyping import Array, Complex, Float
 
 from ambiray.scenes import Scene
 from ambiray.scenes.antennas import SPEED_OF_LIGHT, Aerial
-from ambiray.simulator.propagation import targets
 from ambiray.simulator.propagation.algebra import Split, Vec, lag
 from ambiray.simulator.propagation.band import Band
 from ambiray.simulator.propagation.echoes import steering
-from ambiray.simulator.propagation.scattering import LegPair, leg_pairs
+from ambiray.simulator.propagation.scattering import LegPair
 from ambiray.simulator.propagation.solver import Solver
 from ambiray.simulator.propagation.timeline import Timeline
 from ambiray.simulator.runtime import in_parallel, kernel, precision, prepare
@@ -131,11 +130,15 @@ def _strongest(pairs: list[LegPair], key: int, line: DelayLine, dropped: float) 
 class _Rays:
     def __init__(self, scene: Scene, tx: Aerial, rx: Aerial, carrier_hz: float, line: DelayLine):
         nodes = _NODE * carrier_hz * np.array([0.0, -1, 1])
-        self.solver = solver = Solver(scene, tx, rx, Band(carrier_hz, nodes), None, True)
+        self.solver = solver = Solver(scene, tx, rx, Band(carrier_hz, np.zeros(1)), None, True)
+        solver.link = dataclasses.replace(solver.link, shared=False)
         self.line, self.pairs = line, len(tx.elements) * len(rx.elements)
         # Within the band, each element pair's gain is a parabola. Its terms take derivatives.
         lengths = solver.specular.lengths
-        gains = np.reshape(solver.specular.gains, (-1, 3, self.pairs))[: len(lengths)]
+        batches = solver.specular.batches(
+            dataclasses.replace(solver.link, band=Band(carrier_hz, nodes))
+        )
+        gains = np.reshape([gains for gains, _ in batches], (-1, 3, self.pairs))[: len(lengths)]
         undone = np.exp(2j * np.pi * np.outer(lengths, nodes) / SPEED_OF_LIGHT).astype("F")
         middle, low, high = np.moveaxis(gains * undone[..., None], 1, 0)
         step = np.complex64(2j * np.pi * nodes[2] / line.rate_hz)
@@ -179,16 +182,10 @@ class _Rays:
         return h.reshape(self.line.count, -1, sums.shape[-1]).mT.reshape(h.shape)
 
     def chunk(self, keys: np.ndarray, between: list[tuple[int, ...]]) -> Iterator[np.ndarray]:
-        solver, scene, link = self.solver, self.solver.scene, self.solver.link
-        link = dataclasses.replace(link, shared=False)
-        found = [targets.target(b, keys, np.zeros(3), 1) for b in solver.bodies]
-        depth = scene.solver.body_reflections
-        pairs = [
-            pair.on_host()
-            for target, blockers in zip(found, between, strict=True)
-            for pair in leg_pairs(link, scene.building, depth, blockers, target, found)
-        ]
-        shadows = np.hstack(solver.specular.factors(found, len(keys), self.pairs))
+        solver, scene, found = self.solver, self.solver.scene, self.solver.targets(keys)
+        pairs = [pair.on_host() for each in solver.leg_pairs(found, between) for pair in each]
+        batches = solver.specular.factors(found, len(keys), self.pairs)
+        shadows = np.hstack([np.zeros((len(keys), 0, self.pairs), "F"), *batches])
         if solver.tail:
             routes = [person.route(keys) for person in scene.people]
             stirred = solver.tail.factors(routes, (len(keys), 1), 1).map(np.asarray)

@@ -12,6 +12,7 @@ from ambiray.scenes.shapes import Patches
 from ambiray.simulator.propagation import ellipsoids
 from ambiray.simulator.propagation.algebra import Vec, concrete
 from ambiray.simulator.propagation.band import Band
+from ambiray.simulator.propagation.footprints import box_corners
 from ambiray.simulator.propagation.routes import Spheres
 from ambiray.simulator.runtime import kernel
 
@@ -38,7 +39,8 @@ class Target(NamedTuple):
     whole: ellipsoids.Ellipsoids
     outline: Any  # (3, key, point), from the origin
     patches: Patches
-    vertices: Any
+    centres: Vec  # of the patches, in the world
+    facets: Facets
 
 
 def patch_size(body: Body, aperture_m: float, band: Band) -> int:
@@ -64,20 +66,22 @@ def target(body: Body, times: Float[np.ndarray, " key"], shift: Any, size: int) 
     fitted = ellipsoids.fit(vertices, body.shape.shares)
     outline = vertices[..., body.shape.outlines.min() :]
     radii = np.sqrt((outline**2).sum(0).max(1)) + 0.1
+    centres, patches = concrete(origin), body.shape.patches(size)
+    low, high = (centres + extreme(vertices, axis=2).T for extreme in (np.min, np.max))
     return Target(
         body,
         origin.T,
-        Spheres(concrete(origin), np.broadcast_to(radii, len(times))),
+        Spheres(centres, np.broadcast_to(radii, len(times)), box_corners(low.min(0), high.max(0))),
         jax.device_put(fitted.pick((slice(-1),))),
         jax.device_put(fitted.pick((-1,))),
         jax.device_put(outline),
-        body.shape.patches(size),
-        vertices,
+        patches,
+        *_facets(origin.T, vertices, patches.corners),
     )
 
 
 @kernel
-def facets(
+def _facets(
     origin: Float[Array, "3 key"],
     vertices: Float32[Array, "3 #key vertex"],
     corners: Int[Array, "3 face patch"],
