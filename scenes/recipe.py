@@ -186,8 +186,10 @@ def _override(tree: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
         sets = [v["set"] for v in variants if isinstance(v.get("set"), dict)]
         rivals = [s for s in sets if any(k.partition(".")[0] == top for k in s)]
         for rival in rivals:
-            rival.pop(key, None)
-            rival[key] = value
+            for undone in [k for k in rival if f"{k}.".startswith(f"{key}.")]:
+                del rival[undone]
+            if key != top:
+                rival[key] = value
         if not rivals or len(rivals) < len(variants) or key == top:
             tree = documents.assign(tree, key, value)
     return tree
