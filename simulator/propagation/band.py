@@ -19,6 +19,7 @@ class Band:
     carrier_hz: float
     offsets_hz: Float[np.ndarray, " frequency"]
     weights: Complex[np.ndarray, "output frequency"] | None = None
+    noisy: bool = False  # the receiver cannot see a change 60 dB below the signal
     _expansions: dict[tuple[float, float], np.ndarray] = field(default_factory=dict, repr=False)
 
     @property

@@ -13,18 +13,19 @@ from ambiray.simulator.receivers.sounder import sound
 from ambiray.simulator.waveforms import legacy_ofdm as ofdm
 
 SENSITIVITY_DB = 4.0  # the least SNR at which a beacon counts as decoded
+_FEW_PACKETS_HZ = 25.0  # below this rate, averaging does not lift breathing out of the noise
 Responses = Complex[np.ndarray, "time subcarrier rx tx"]
 
 
 def _channel(radio: Beacon, job: Job, packets: link.Packets, numbers: np.ndarray) -> Responses:
-    senders = [job.tx]
+    senders, noisy = [job.tx], radio.impairments != "none" and radio.rate_hz < _FEW_PACKETS_HZ
     if radio.spoofer:
         senders.append(link_aerials(radio.spoofer.tx, radio.rx, radio.carrier_hz, "spoofer")[0])
     h = np.zeros((len(job.times), len(numbers), *radio.sample_shape[1:]), np.complex64)
     for index, tx in enumerate(senders[: len(job.times)]):
         own = packets.transmitter == index
         sent = job._replace(tx=tx, times=packets.times[own])
-        h[own] = sound(sent, radio.carrier_hz, tuple(numbers * SPACING_HZ))
+        h[own] = sound(sent, radio.carrier_hz, tuple(numbers * SPACING_HZ), noisy=noisy)
     return h * link.filter_response(radio, numbers, job.stream("ripple")).astype(np.float32)
 
 

@@ -15,7 +15,7 @@ _MOST_VALUES = 65_536  # frequencies times pairs of elements, in one solution
 
 @functools.lru_cache(maxsize=32)
 def _bands(
-    carrier_hz: float, offsets_hz: tuple[float, ...], most: int
+    carrier_hz: float, offsets_hz: tuple[float, ...], most: int, noisy: bool
 ) -> list[tuple[np.ndarray, Band]]:
     """Narrow bands that cover the offsets, each with the indices of its own."""
     offsets = np.array(offsets_hz)
@@ -25,16 +25,18 @@ def _bands(
         members = np.flatnonzero(steps == step)
         centre = (offsets[members].min() + offsets[members].max()) / 2 if step else 0.0
         for part in np.array_split(members, -(-len(members) // most)):
-            bands.append((part, Band(carrier_hz + centre, offsets[part] - centre)))
+            bands.append((part, Band(carrier_hz + centre, offsets[part] - centre, noisy=noisy)))
     return bands
 
 
 def sound(
-    job: Job, carrier_hz: float, offsets_hz: tuple[float, ...]
+    job: Job, carrier_hz: float, offsets_hz: tuple[float, ...], *, noisy: bool = False
 ) -> Complex[np.ndarray, "time frequency rx tx"]:
     pairs = len(job.rx.elements), len(job.tx.elements)
     h = np.empty((len(job.times), len(offsets_hz), *pairs), np.complex64)
-    for members, band in _bands(carrier_hz, offsets_hz, _MOST_VALUES // (pairs[0] * pairs[1])):
+    for members, band in _bands(
+        carrier_hz, offsets_hz, _MOST_VALUES // (pairs[0] * pairs[1]), noisy
+    ):
         h[:, members] = channel(job.scene, job.tx, job.rx, band, job.times).h
     return h
 
