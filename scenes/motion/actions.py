@@ -91,6 +91,7 @@ class Repertoire:
         self._leg, self._top = figure.leg_length, self.stand[AT["z"][0]]
         hip, knee, self._ankle = figure.neutral[BONE["left_thigh"] : BONE["left_toe"], 2]
         self.thigh, self._shin = hip - knee, knee - self._ankle
+        self._sittings: dict[float, Keys] = {}
 
     def _pose(self, base: Controls | None = None, /, **values: object) -> Controls:
         pose = changed(self.stand if base is None else base, **values)
@@ -110,6 +111,11 @@ class Repertoire:
         )
 
     def sit_down(self, seat_m: float) -> Keys:
+        if seat_m not in self._sittings:
+            self._sittings[seat_m] = self._sit_down(seat_m)
+        return list(self._sittings[seat_m])
+
+    def _sit_down(self, seat_m: float) -> Keys:
         z = seat_m + 0.125 * self.figure.girth
         for _ in range(3):
             # The thighs stay about level. On a high seat the heels rise, and then the feet hang.

@@ -63,12 +63,14 @@ class Planes(NamedTuple):
         return found
 
 
+@functools.lru_cache(maxsize=4096)
 def mirroring(surfaces: tuple[Surface, ...], sequence: tuple[int, ...]) -> Float[np.ndarray, "4 4"]:
     """The affine map that mirrors in each of these surfaces in turn."""
     total = np.eye(4)
     for index in sequence:
         plane = np.append(surfaces[index].normal, -surfaces[index].offset)
         total[:3] -= 2 * np.outer(plane[:3], plane @ total)
+    total.flags.writeable = False
     return total
 
 
