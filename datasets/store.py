@@ -9,7 +9,7 @@ import json
 import math
 import os
 import warnings
-from collections.abc import Coroutine, Iterator
+from collections.abc import Coroutine, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +18,8 @@ import numpy as np
 import xarray as xr
 import zarr
 from fsspec.implementations.local import LocalFileSystem
-from numcodecs import Zstd
+from numcodecs import VLenUTF8, Zstd
+from zarr.codecs import BytesCodec, VLenUTF8Codec, ZstdCodec
 from zarr.core.sync import sync
 
 from ambiray.scenes import InputError
@@ -26,7 +27,6 @@ from ambiray.simulator.receivers import Field, Recording
 
 FORMAT_VERSION = 1
 _CHUNK_BYTES = 4_000_000
-_SAMPLE_BYTES = 1_000_000
 _BLOCK_BYTES = 4096  # the least that a file takes on most disks
 # The root's metadata while a store is being uploaded: a group in which readers find nothing.
 PLACEHOLDER = json.dumps(
@@ -52,27 +52,53 @@ def locate(path: str | os.PathLike[str]) -> Location:
     return Path(inner) if isinstance(files, LocalFileSystem) else os.fspath(path).rstrip("/")
 
 
-def _arrays(groups: Groups) -> Iterator[np.ndarray]:
-    return (np.asarray(f.values) for group in groups.values() for f in group.fields.values())
+def _file_system(path: Location) -> tuple[fsspec.AbstractFileSystem, str]:
+    if isinstance(path, str):
+        return fsspec.url_to_fs(path)
+    return LocalFileSystem(), str(path.absolute())
+
+
+def _fields(groups: Groups) -> Iterator[tuple[str, Field]]:
+    return ((f"{n}/{key}", f) for n, group in groups.items() for key, f in group.fields.items())
+
+
+def _chunk_shape(field: Field) -> list[int]:
+    values = np.asarray(field.values)
+    chunks = [max(size, 1) for size in values.shape]
+    if field.dims[:1] == ("time",):
+        chunks[0] = int(np.clip(_CHUNK_BYTES // max(values[0].nbytes, 1), 1, chunks[0]))
+    return chunks
+
+
+def _encoded(values: np.ndarray, chunk_shape: Sequence[int]) -> Iterator[tuple[list[int], bytes]]:
+    """One episode's chunks of an array, and their places in its grid.
+
+    Zarr would take a millisecond for each, which would make the one writer a cluster's limit.
+    """
+    rows, length = np.atleast_1d(values), chunk_shape[0] if values.ndim else 1
+    for index, start in enumerate(range(0, len(rows) if values.size else 0, length)):
+        part = rows[start : start + length]
+        if len(part) < length:
+            part = np.concatenate(
+                [part, np.zeros_like(part, shape=(length - len(part), *part.shape[1:]))]
+            )
+        if values.dtype == object:
+            raw = VLenUTF8().encode(part.ravel().astype(np.dtypes.StringDType()).astype(object))
+        else:
+            raw = part.astype(part.dtype.newbyteorder("<"), copy=False).tobytes()
+        yield [index, *[0] * values.ndim][: values.ndim], Zstd(level=0).encode(raw)
 
 
 def array_bytes(groups: Groups) -> int:
-    return sum(values.nbytes for values in _arrays(groups))
+    return sum(np.asarray(field.values).nbytes for _, field in _fields(groups))
 
 
 def disk_bytes(groups: Groups) -> int:
-    """About what an episode takes in a store. A few stretches stand for a long array."""
-    blocks = 0
-    for values in _arrays(groups):
-        if values.dtype == object:
-            blocks += bool(values.any())
-        elif values.any():  # chunks of zeros are not written
-            rows = np.atleast_1d(values)
-            parts = np.array_split(rows, min(math.ceil(rows.nbytes / _SAMPLE_BYTES), len(rows)))
-            sample = parts[:: math.ceil(len(parts) / 8)]
-            packed = sum(len(Zstd().encode(part.tobytes())) for part in sample)
-            blocks += math.ceil(packed * len(rows) / sum(map(len, sample)) / _BLOCK_BYTES)
-    return blocks * _BLOCK_BYTES
+    """What an episode takes in a store."""
+    chunks = (
+        c for _, f in _fields(groups) for c in _encoded(np.asarray(f.values), _chunk_shape(f))
+    )
+    return sum(math.ceil(len(data) / _BLOCK_BYTES) for _, data in chunks) * _BLOCK_BYTES
 
 
 def field_attributes(field: Field) -> dict[str, Any]:
@@ -82,14 +108,13 @@ def field_attributes(field: Field) -> dict[str, Any]:
 
 def _create_array(group: zarr.Group, name: str, field: Field, *, per_episode: bool) -> zarr.Array:
     values = np.asarray(field.values)
-    chunks = [max(size, 1) for size in values.shape]
-    if field.dims[:1] == ("time",):
-        chunks[0] = int(np.clip(_CHUNK_BYTES // max(values[0].nbytes, 1), 1, chunks[0]))
     return group.create_array(
         name,
         shape=(0,) * per_episode + values.shape,
-        chunks=(1,) * per_episode + tuple(chunks),
+        chunks=(1,) * per_episode + tuple(_chunk_shape(field)),
         dtype=str if values.dtype == object else values.dtype,
+        serializer=VLenUTF8Codec() if values.dtype == object else BytesCodec(endian="little"),
+        compressors=ZstdCodec(level=0),
         dimension_names=("episode",) * per_episode + field.dims,
         attributes=field_attributes(field),
         # One folder for each array, and not one for each chunk.
@@ -125,18 +150,26 @@ async def _together(steps: Iterator[Coroutine[Any, Any, Any]]) -> None:
 def append(path: Location, episodes: list[Groups]) -> None:
     """Add episodes after the last committed one. The caller holds the store's lock."""
     root = zarr.open_group(path, mode="r+", use_consolidated=True)
-    first = _count(root)
-    grown = []
-    for name, recording in episodes[0].items():
-        for key in recording.fields:
-            array = root[f"{name}/{key}"]
-            assert isinstance(array, zarr.Array)
-            rows = [np.asarray(episode[name].fields[key].values) for episode in episodes]
-            values = np.stack(rows) if len(rows) > 1 else rows[0][None]
-            metadata = array.metadata.update_shape((first + len(episodes), *array.shape[1:]))
-            grown.append((zarr.AsyncArray(metadata, array.store_path), values))
-    sync(_together(array.setitem(slice(first, None), values) for array, values in grown))
-    sync(_together(array.resize(array.shape, delete_outside_chunks=False) for array, _ in grown))
+    first, grown, chunks = _count(root), [], {}
+    files, folder = _file_system(path)
+    for name, _ in _fields(episodes[0]):
+        array = root[name]
+        assert isinstance(array, zarr.Array)
+        group, _, key = name.partition("/")
+        for row, episode in enumerate(episodes, first):
+            values = np.asarray(episode[group].fields[key].values)
+            if values.shape != array.shape[1:]:
+                raise InputError(
+                    f"{path}: {name} has the shape {array.shape[1:]} in each episode, but "
+                    f"{values.shape} in episode {row}"
+                )
+            values = values.astype(object if array.dtype.kind in "OT" else array.dtype, copy=False)
+            for place, data in _encoded(values, array.chunks[1:]):
+                chunks[f"{folder}/{name}/{array.metadata.encode_chunk_key((row, *place))}"] = data
+        metadata = array.metadata.update_shape((first + len(episodes), *array.shape[1:]))
+        grown.append(zarr.AsyncArray(metadata, array.store_path))
+    files.pipe(chunks)
+    sync(_together(array.resize(array.shape, delete_outside_chunks=False) for array in grown))
     _commit(path)
 
 
@@ -149,8 +182,8 @@ def _count(root: zarr.Group) -> int:
 def describe(path: str | os.PathLike[str]) -> tuple[dict[str, Any], int]:
     """A store's root attributes, and how many episodes it holds."""
     found = locate(path)
-    files, inner = fsspec.url_to_fs(str(found)) if isinstance(found, str) else (None, found)
-    if not (files.exists(inner) if files else inner.exists()):
+    files, inner = _file_system(found)
+    if not files.exists(inner):
         raise InputError(f"there is no dataset {path}")
     try:
         root = zarr.open_group(found, mode="r", use_consolidated=True)

@@ -7,10 +7,14 @@ import pytest
 import xarray as xr
 import zarr
 from filelock import FileLock
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from hypothesis.extra import numpy as hnp
 
 import ambiray
 from ambiray import InputError
-from ambiray.datasets import generation, store
+from ambiray.datasets import generation, store, writing
+from ambiray.simulator.receivers import Field, Recording
 
 
 @pytest.fixture
@@ -58,6 +62,29 @@ def test_plain_xarray_reads_what_simulate_gives(tmp_path, varied):
     np.testing.assert_array_equal(labels["zone"].values == 0, labels["present"])
     np.testing.assert_array_equal(tree["probe/valid"].sum("time"), 20 * episodes["duration_s"])
     assert np.isnan(labels["joints"].values[~labels["present"].values]).all()
+
+
+@settings(max_examples=12)
+@given(
+    hnp.arrays(
+        st.sampled_from(["?", "u1", "i2", "f4", "f8", "c8"]),
+        hnp.array_shapes(min_dims=1, max_dims=3, min_side=1, max_side=7),
+    ),
+    st.text(st.characters(codec="utf-8", exclude_characters="\0")),
+)
+def test_zarr_reads_back_whatever_is_written(tmp_path_factory, values, text):
+    fields = {
+        "variant": Field((), np.array(text, object), "1", ""),
+        "x": Field(("time", "a", "b")[: values.ndim], values[::-1], "1", ""),
+        "nobody": Field(("person",), np.zeros(0), "1", ""),
+    }
+    out = tmp_path_factory.mktemp("store") / "a"
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(store, "_CHUNK_BYTES", 3 * values[0].nbytes)  # the last chunk is not full
+        writing.write(out, {}, [{"episodes": Recording(fields, {}, {})}] * 2)
+    group = zarr.open_group(out)["episodes"]
+    assert group["variant"][:].tolist() == [text, text]
+    assert group["x"][1].tobytes() == values[::-1].tobytes()
 
 
 def test_the_same_seed_gives_the_same_bytes(tmp_path):
