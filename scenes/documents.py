@@ -2,6 +2,7 @@
 
 import copy
 import functools
+import json
 import os
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -60,6 +61,20 @@ def plain(tree: Any) -> Any:
         return node if node is None or isinstance(node, str | int | float) else str(node)
 
     return convert(tree)
+
+
+def shown(value: Any) -> str:
+    """A value as one would type it, and without rounding."""
+    if isinstance(value, list):
+        return f"[{', '.join(map(shown, value))}]"
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        return value if isinstance(value, str) else json.dumps(value)
+    digits = repr(value).removesuffix(".0")
+    for power in (9, 6, 3):
+        short = f"{value / 10**power:.12g}e{power}"
+        if 10**power <= abs(value) < 10 ** (power + 3) and float(short) == value:
+            return min(digits, short, key=len)
+    return digits
 
 
 def with_files(node: Any, rename: Callable[[str], str], key: str = "") -> Any:

@@ -12,8 +12,6 @@ from ambiray.commands.terminal import (
     AsJson,
     Assignments,
     Overwrite,
-    console,
-    new_table,
     parse_assignments,
     print_rows,
     progress_bar,
@@ -69,7 +67,8 @@ def _with_interval(row: dict[str, Any], key: str) -> str:
 
 
 def _print_figures(report: dict[str, Any], name: str, rows: list[Any], figures: list[str]) -> None:
-    from ambiray.sweeps.grid import short_keys, shown
+    from ambiray.scenes.documents import shown
+    from ambiray.sweeps.grid import short_keys
 
     short = short_keys(report["keys"])
     pairs = [({short[key]: shown(row[key]) for key in short}, row) for row in rows]
@@ -154,15 +153,25 @@ def sweep(
 
 def recipes(
     name: Annotated[str | None, typer.Argument(help="The recipe to print.")] = None,
+    keys: Annotated[
+        bool, typer.Option("--keys", help="Print every key that recipes take.")
+    ] = False,
+    schema: Annotated[
+        bool, typer.Option("--schema", help="Print a JSON Schema for editors.")
+    ] = False,
 ) -> None:
     """List the built-in recipes, or print one to copy."""
-    if name:
-        print(ambiray.recipes(name), end="")
-        return
-    table = new_table("recipe", "description")
-    for row in ambiray.recipes().items():
-        table.add_row(*row)
-    console().print(table)
+    from ambiray.scenes.json_schema import recipe_schema
+    from ambiray.scenes.key_reference import key_reference
+
+    if bool(name) + keys + schema > 1:
+        raise ambiray.InputError("give one of a recipe's name, --keys and --schema")
+    if schema:
+        print(json.dumps(recipe_schema(), indent=1))
+    elif name or keys:
+        print(ambiray.recipes(name) if name else key_reference(), end="")
+    else:
+        print_rows([{"recipe": k, "description": v} for k, v in ambiray.recipes().items()])
 
 
 COMMANDS = {"generate": generate, "recipes": recipes, "sweep": sweep}

@@ -9,7 +9,8 @@ import numpy as np
 from ambiray.datasets.store import open_dataset
 from ambiray.scenes import InputError, Recipe, build_scene
 from ambiray.scenes.antennas import radio_aerials
-from ambiray.sweeps.grid import Values, name_of, shown
+from ambiray.scenes.documents import shown
+from ambiray.sweeps.grid import Values, name_of
 
 # Keys that change the people on purpose, or the times at which they are labelled.
 _OF_PEOPLE = ("people", "zones", "duration_s", "variants", "keep_clear", "camera.rate_hz")

@@ -2,32 +2,19 @@
 
 import hashlib
 import itertools
-import json
 import math
 import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ambiray.scenes import InputError, documents
+from ambiray.scenes.documents import shown
 
 MAX_POINTS = 1000
 _NAME_LENGTH = 120
 
 Vary = Mapping[str | tuple[str, ...], Sequence[Any]]
 Values = dict[str, Any]  # by dotted key
-
-
-def shown(value: Any) -> str:
-    """A value as one would type it, and without rounding."""
-    if isinstance(value, list):
-        return f"[{', '.join(map(shown, value))}]"
-    if isinstance(value, bool) or not isinstance(value, int | float):
-        return value if isinstance(value, str) else json.dumps(value)
-    for power in (9, 6, 3):
-        short = f"{value / 10**power:.12g}e{power}"
-        if 10**power <= abs(value) < 10 ** (power + 3) and float(short) == value:
-            return short
-    return repr(value).removesuffix(".0")
 
 
 def _axis(name: str | tuple[str, ...], listed: Any) -> list[Values]:

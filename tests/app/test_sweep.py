@@ -152,7 +152,7 @@ def test_intervals_are_those_of_a_paired_t_test(pairs):
 
 @given(st.floats(-1e12, 1e12) | st.integers(-(10**12), 10**12))
 def test_a_value_is_shown_without_rounding(value):
-    assert documents.parse(grid.shown(value)) == value
+    assert documents.parse(documents.shown(value)) == value
 
 
 @settings(max_examples=6)

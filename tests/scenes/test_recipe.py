@@ -1,10 +1,13 @@
 import re
+import subprocess
+import sys
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import ambiray
 from ambiray.scenes import InputError, load_recipe
 
 PLAIN = """duration_s: 2
@@ -66,6 +69,35 @@ def test_errors_name_the_file_the_key_and_the_cause(tmp_path, text, message):
     (tmp_path / "r.yaml").write_text(text)
     with pytest.raises(InputError, match=f"^r.yaml.*{re.escape(message)}"):
         load_recipe(tmp_path / "r.yaml")
+
+
+def test_mistakes_and_info_need_no_tensorflow_and_little_memory(tmp_path, small):
+    ambiray.generate(small, tmp_path / "d.zarr")
+    script = """
+import resource, sys
+resource.setrlimit(resource.RLIMIT_DATA, (2 * 10**9,) * 2)
+from ambiray import cli
+def run(*words):
+    sys.argv = ["ambiray", *words]
+    try:
+        cli.main()
+    except SystemExit as stop:
+        print("exit", stop.code, set(sys.modules) & avoided)
+avoided = {"jax", "tensorflow"}
+for change in ("people.0.count=1000000", "duration_s=31536000", "radios.ars.carrier_hz=3.5"):
+    run("generate", "ars-walk", "--out", "x.zarr", "--set", change)
+avoided = {"tensorflow"}
+run("info", "d.zarr")
+"""
+    done = subprocess.run(
+        [sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert re.findall("exit (.*)", done.stdout) == ["2 set()"] * 3 + ["0 set()"]
+
+
+def test_an_override_undoes_what_variants_set_below_it(small):
+    small |= {"people": [{}], "variants": [{"set": {"people.0.height": 1.5}}, {}]}
+    assert not load_recipe(small, {"people": []}).episode(0, 0).setup.people
 
 
 def test_a_recipe_that_explodes_by_aliases_is_refused(tmp_path):
