@@ -4,18 +4,29 @@ import copy
 import functools
 import json
 import os
+import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
 
 from ambiray.scenes.errors import InputError
 from ambiray.scenes.files import read_text
 
 BUILT_IN = Path(__file__).parent / "recipes"
+MAX_CHARACTERS = 1_000_000
 MAX_VALUES = 500_000
+_LABEL_KEY = re.compile(r"(.*\.)?(scene|subject|session|name|label|classes(\.[^.]+)?)")
+_PADDED_NUMBER = re.compile(r"0\d+|\d+\.\d+0")
+_HINTS = {
+    "\\t": "YAML does not allow tabs here; use spaces",
+    "mapping values are not allowed": "this line's indentation is off, or a colon here or on the "
+    "line before lacks a plain space after it, or text with a colon lacks quotes",
+    "another document": "a second document starts here, and a recipe is only one",
+}
 _FILE_KEYS = ("file", "mesh", "scene_file")
 # A mapping that holds one of these says what it is, and is not merged with another sort.
 _SORT_KEYS = ("uniform", "normal", "choice", "file", "mesh", "action", "kind")
@@ -25,22 +36,48 @@ def built_in_names() -> list[str]:
     return sorted(path.stem for path in BUILT_IN.glob("*.yaml"))
 
 
+def _keep_labels(node: Node, seen: set[int], label: bool = False) -> None:
+    """A subject 007 or a session 1.10 stays as it was typed."""
+    if id(node) in seen:
+        return
+    seen.add(id(node))
+    if isinstance(node, MappingNode):
+        for key, child in node.value:
+            _keep_labels(child, seen, label or bool(_LABEL_KEY.fullmatch(str(key.value))))
+    elif isinstance(node, SequenceNode):
+        for child in node.value:
+            _keep_labels(child, seen, label)
+    elif label and _PADDED_NUMBER.fullmatch(node.value):
+        node.tag = "tag:yaml.org,2002:str"
+
+
 @functools.lru_cache(maxsize=16)
 def _loaded(text: str) -> Any:
-    return YAML(typ="safe", pure=True).load(text)
+    yaml = YAML(typ="safe", pure=True)
+    if (root := yaml.compose(text)) is None:
+        return None
+    _keep_labels(root, set())
+    return yaml.constructor.construct_document(root)
 
 
 def parse(text: str) -> Any:
     """YAML 1.2, in which 5.24e9 is a number."""
+    if len(text) > MAX_CHARACTERS:
+        raise InputError(f"is longer than {MAX_CHARACTERS:,} characters")
     try:
-        return plain(_loaded(text))
+        loaded = _loaded(text)
     except RecursionError:
-        raise InputError("is nested too deeply, or refers to itself") from None
+        raise InputError("is nested too deeply") from None
+    except ValueError as error:
+        raise InputError(f"holds an impossible date or number ({error}). Quote it.") from None
     except YAMLError as error:
         mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", error)
-        if "\\t" in str(problem):
-            problem = "YAML does not allow tabs here; use spaces"
+        problem = next((hint for sign, hint in _HINTS.items() if sign in str(problem)), problem)
         raise InputError(f"line {mark.line + 1}: {problem}" if mark else str(problem)) from None
+    try:
+        return plain(loaded)
+    except RecursionError:
+        raise InputError("is nested too deeply, or refers to itself") from None
 
 
 def plain(tree: Any) -> Any:

@@ -12,6 +12,7 @@ import numpy as np
 from ambiray.scenes.errors import InputError
 from ambiray.scenes.schema import MAX_PEOPLE
 
+MAX_OPTIONS = 10_000
 _KINDS = ("uniform", "normal", "choice")
 # Keys that set the shape of a stored array, or what its axes mean.
 _FIXED = re.compile(
@@ -56,8 +57,8 @@ def _distribution(node: Any, path: str) -> Distribution | None:
     if _FIXED.fullmatch(path):
         raise InputError(f"{path}: sets the shape of the dataset, so it cannot be a distribution")
     if kind == "choice":
-        if not isinstance(arguments, list) or not arguments:
-            raise InputError(f"{path}: choice needs a list of options")
+        if not isinstance(arguments, list) or not 1 <= len(arguments) <= MAX_OPTIONS:
+            raise InputError(f"{path}: choice needs a list of 1 to {MAX_OPTIONS:,} options")
         return Distribution(path, kind, arguments, id(arguments))
     if path.endswith(("count", "duration_s")) and kind == "normal":
         raise InputError(f"{path}: needs an upper bound for padding; use uniform or choice")
@@ -119,6 +120,8 @@ class Draw:
                 raise InputError(
                     f"{path}.count: expected a whole number from 0 to {MAX_PEOPLE}, got {count!r}"
                 )
+        if len(self.people) + count > MAX_PEOPLE:
+            raise InputError(f"people: there are more than {MAX_PEOPLE}, which is the limit")
         for copy in range(count):
             self.people.append(f"{path}.copy{copy}" if copy else path)
             yield self._resolve(entry, self.people[-1])

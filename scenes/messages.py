@@ -30,6 +30,12 @@ def _cause(error: Any) -> str:
         return f"kind must be one of {', '.join(sorted(RADIOS))}, got {context.get('tag', 'none')}"
     if kind in ("model_type", "model_attributes_type", "dict_type"):
         wanted = "expected a mapping of keys to values"
+    elif kind == "float_parsing":
+        wanted = (
+            "expected a valid number, with a point for decimals and no unit, as in 2.5 or 3.5e9"
+        )
+    elif kind == "float_type" and isinstance(error["input"], dict):
+        wanted = "expected a number, or one of uniform, normal and choice"
     elif kind == "string_pattern_mismatch":
         wanted = "a name starts with a letter, and holds only letters, digits, _ and -"
     else:

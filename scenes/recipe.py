@@ -13,7 +13,7 @@ import numpy as np
 from pydantic import ValidationError
 
 from ambiray.scenes import documents
-from ambiray.scenes.draws import Distribution, Draw, probes, stream
+from ambiray.scenes.draws import MAX_OPTIONS, Distribution, Draw, probes, stream
 from ambiray.scenes.errors import InputError
 from ambiray.scenes.fields import WITHOUT_FILES
 from ambiray.scenes.files import read_text
@@ -126,8 +126,8 @@ RecipeSource = Recipe | str | os.PathLike[str] | Mapping[str, Any]
 def _variants(tree: dict[str, Any]) -> Iterator[tuple[str, dict[str, Any]]]:
     base = {key: value for key, value in tree.items() if key != "variants"}
     listed = tree.get("variants") or []
-    if not isinstance(listed, list):
-        raise InputError("variants: expected a list")
+    if not isinstance(listed, list) or len(listed) > MAX_OPTIONS:
+        raise InputError(f"variants: expected a list of at most {MAX_OPTIONS:,}")
     if not listed:
         yield "", base
     for index, variant in enumerate(listed):

@@ -36,6 +36,12 @@ def test_recipes_as_people_save_them(tmp_path, text):
     [
         (PLAIN + "duration_s: 3\n", 'line 4: found duplicate key "duration_s"'),
         (PLAIN.replace("  ars", "\tars"), "line 3: YAML does not allow tabs"),
+        (PLAIN.replace("s: 2", "s:2"), "lacks a plain space"),
+        (PLAIN.replace("3.5e9", "3.5 GHz"), "no unit, as in 2.5 or 3.5e9"),
+        (PLAIN + "session: 2024-13-45", "impossible date"),
+        (PLAIN + "scene: &a [*a]", "refers to itself"),
+        (PLAIN + "people: [{count: 32}, {}]", "more than 32"),
+        pytest.param(PLAIN + "people:\n" + "- {}\n" * 10**6, "is longer than", id="a million"),
         ("", "a recipe is a mapping"),
         ("duration_s: 2", "radios: this key is required"),
         (PLAIN + "extends: r.yaml", "extending itself"),
@@ -93,6 +99,15 @@ run("info", "d.zarr")
         [sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True
     )
     assert re.findall("exit (.*)", done.stdout) == ["2 set()"] * 3 + ["0 set()"]
+
+
+def test_labels_that_look_like_numbers_stay_as_typed(tmp_path):
+    labels = "subject: 007\nsession: 1.10\nclasses: {desk: 01}\npeople: [{height: 1.70}]"
+    (tmp_path / "r.yaml").write_text(PLAIN + labels)
+    recipe = load_recipe(tmp_path / "r.yaml")
+    setup = recipe.episode(0, 0).setup
+    assert (setup.subject, setup.session, setup.classes) == ("007", "1.10", {"desk": "01"})
+    assert recipe.tree["people"] == [{"height": 1.7}]
 
 
 def test_an_override_undoes_what_variants_set_below_it(small):
