@@ -49,8 +49,8 @@ def _keypoints(points: np.ndarray, visible: np.ndarray, size: tuple[int, int]) -
 
 
 def _images(labels: xr.DataTree) -> Iterator[dict[str, Any]]:
-    times = labels["time"].values
     for episode in range(labels.sizes["episode"]):
+        times = labels["timestamp"][episode].values
         for frame in np.flatnonzero(labels["valid"][episode].values).tolist():
             yield {
                 "id": episode * len(times) + frame + 1,
@@ -64,6 +64,7 @@ def _images(labels: xr.DataTree) -> Iterator[dict[str, Any]]:
 
 def _annotations(labels: xr.DataTree) -> Iterator[dict[str, Any]]:
     size, activities = (labels.sizes["x"], labels.sizes["y"]), labels["activity"].attrs["names"]
+    activities = [*activities, ""]  # for −1
     numbers = itertools.count(1)
     for episode in range(labels.sizes["episode"]):
         keys = ("mask", "keypoints", "visible", "activity", "present")
@@ -84,8 +85,12 @@ def _annotations(labels: xr.DataTree) -> Iterator[dict[str, Any]]:
 
 def write_coco(tree: xr.DataTree, path: Path) -> None:
     """Written entry by entry, so that a large dataset need not fit in memory."""
+    needed = {"mask", "keypoints", "activity"}
+    if "labels" not in tree.children or needed - set(tree["labels"].data_vars):
+        raise InputError("COCO needs masks, keypoints and activities, and the dataset lacks some")
+    source = "Imported" if tree.attrs.get("source") else "Synthetic"
     head = {
-        "info": {"description": f"Synthetic labels of {tree.attrs['recipe_name']}"},
+        "info": {"description": f"{source} labels of {tree.attrs.get('recipe_name')}"},
         "categories": [_CATEGORY],
     }
     with path.open("w") as file:

@@ -23,6 +23,7 @@ class Capture(Section):
     carrier_hz: Annotated[Number, Field(ge=1e8, le=1e11)] | None = None
     rate_hz: Annotated[Number, Field(ge=1e-3, le=1e5)] | None = None
     calibration: Calibration | None = None
+    senders: Literal["commonest", "all"] = "commonest"
     chip: Literal["4339", "43455c0", "4358", "4366c0", 4339, 4358] | None = None
 
     variable: Label | None = None

@@ -1,6 +1,7 @@
 """Commands for real captures and other tools' formats."""
 
 import json
+import shlex
 import warnings
 from pathlib import Path
 from typing import Annotated, Any
@@ -84,6 +85,29 @@ def import_captures(
     print(f"{out} holds {count} episode{'s' * (count != 1)}.")
 
 
+def compare(
+    real: Annotated[str, typer.Argument(help="An imported capture.")],
+    simulated: Annotated[str, typer.Argument(help="A generated dataset.")],
+    radio: Annotated[str | None, typer.Option(help="Where several would fit.")] = None,
+    check: Annotated[int, typer.Option(help="Simulate so many episodes as suggested.")] = 0,
+    out: Annotated[Path | None, typer.Option(help="A .png of the curves.")] = None,
+    overwrite: Overwrite = False,
+    as_json: AsJson = False,
+) -> None:
+    """Set a capture beside a simulation, and suggest recipe values that bring them closer."""
+    found = ambiray.compare(real, simulated, radio=radio, check=check, out=out, overwrite=overwrite)
+    if as_json:
+        print(json.dumps(found, indent=2))
+        return
+    print_rows([{"statistic": key} | sides for key, sides in found["statistics"].items()])
+    for note in found["notes"]:
+        print(note)
+    print("To come closer, generate with:" if found["suggestions"] else "Nothing to suggest.")
+    for key, value in found["suggestions"].items():
+        text = json.dumps(value).replace('"', "")
+        print(f"  --set {shlex.quote(f'{key}={text}')}  (for {found['reasons'][key]})")
+
+
 def export(
     dataset: Dataset,
     format: Annotated[
@@ -95,4 +119,4 @@ def export(
     print(ambiray.export(dataset, format, out))
 
 
-COMMANDS = {"import": import_captures, "export": export}
+COMMANDS = {"import": import_captures, "export": export, "compare": compare}

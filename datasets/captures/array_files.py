@@ -67,7 +67,7 @@ def open_arrays(path: Path) -> Iterator[Loaders]:
     def numbers(name: str, load: Callable[[], np.ndarray]) -> np.ndarray:
         with _explained():
             values = np.asarray(load())
-        if values.dtype.kind not in "iufc" or not values.size:
+        if values.dtype.kind not in "biufc" or not values.size:
             raise InputError(f"{name or 'its array'} holds no numbers")
         return values
 

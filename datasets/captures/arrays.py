@@ -20,7 +20,7 @@ _DIMS = {
 _KINDS = {"csi": "beacon", "z": "ars", "pdp": "beam_training", "response": "beam_training"}
 _TIMES = ("timestamp", "timestamps", "time", "time_s", "t")
 _SUBCARRIERS = ("subcarrier", "subcarriers")
-_EXTRAS = (*_TIMES, *_SUBCARRIERS, "carrier_hz", "rate_hz", "rssi", "snr", "valid")
+_EXTRAS = (*_TIMES, *_SUBCARRIERS, "carrier_hz", "rate_hz", "rssi", "snr", "transmitter")
 # By count: the standard's subcarriers, or all bins of the FFT with those among them.
 _USED = {52: (1, 26), 56: (1, 28), 114: (2, 58), 242: (2, 122)}
 _BINS = {64: (1, 26), 128: (2, 58), 256: (2, 122)}
@@ -111,9 +111,11 @@ def _per_sample(arrays: Loaders, names: tuple[str, ...], count: int) -> np.ndarr
 
 def _single(arrays: Loaders, name: str, low: float, high: float) -> float | None:
     values = _named(arrays, (name,))
-    if values is not None and not (values.size == 1 and low <= values.real.item() <= high):
+    if values is None or np.isnan(values).all():
+        return None
+    if not (values.size == 1 and low <= values.real.item() <= high):
         raise InputError(f"its {name} must be one number from {low:g} to {high:g}")
-    return None if values is None else float(values.real.item())
+    return float(values.real.item())
 
 
 def _beacon(arrays: Loaders, csi: np.ndarray, listed: Any, settings: Capture) -> dict[str, Any]:
@@ -125,7 +127,11 @@ def _beacon(arrays: Loaders, csi: np.ndarray, listed: Any, settings: Capture) ->
         raise InputError(
             "it is real and partly negative. Give complex CSI, or amplitudes not in dB"
         )
-    levels = {key: _per_sample(arrays, (key,), len(csi)) for key in ("rssi", "snr")}
+    levels = {key: _per_sample(arrays, (key,), len(csi)) for key in ("rssi", "snr", "transmitter")}
+    if levels["transmitter"] is not None:
+        levels["transmitter"] = stream.senders(levels["transmitter"])
+    if (marked := _named(arrays, ("occupied",))) is not None and marked.size == len(order):
+        occupied = marked.ravel()[order] != 0
     group = stream.beacon(
         csi,
         numbers[order],

@@ -76,7 +76,7 @@ def read(path: Path, settings: Capture) -> stream.Stream:
         points = sanitise(piece, window, switching, how, dwells)
         valid[first : first + periods] = points.valid.all(1)
         z[first : first + periods] = points.z * points.valid.all(1, keepdims=True)
-    if not valid.any():
+    if not z.any():
         raise InputError("nothing is sent in any of its periods")
 
     fields = {

@@ -111,7 +111,11 @@ def _label_fields(labels: Labels, classes: dict[str, tuple[str, ...]]) -> dict[s
 def _labels(labelled: dict[str, Labels]) -> _Group:
     names = dict.fromkeys(name for each in labelled.values() for name in each.texts)
     classes = {name: _class_names(name, labelled) for name in names}
-    parts = {key: Recording(_label_fields(each, classes), {}, {}) for key, each in labelled.items()}
+    sizes = {each.image_size for each in labelled.values() if each.image_size}
+    if len(sizes) > 1:
+        raise InputError("the videos differ in shape. Give one size, as the recipe's camera.size")
+    shared = {"image_size": list(sizes.pop())} if sizes else {}
+    parts = {k: Recording(_label_fields(each, classes), {}, shared) for k, each in labelled.items()}
     steps = np.concatenate([np.diff(each.times) for each in labelled.values()])
     return _Group("labels", parts, float(f"{1 / np.median(steps):.5g}") if len(steps) else 10.0)
 

@@ -41,7 +41,7 @@ class Footage:
     def sightings(self) -> list[list[Sighting]]:
         return [self.video.people.get(picture.id, []) for picture in self.pictures]
 
-    def _sizes(self) -> tuple[tuple[int, int] | None, tuple[int, int]]:
+    def sizes(self) -> tuple[tuple[int, int] | None, tuple[int, int]]:
         """The video's and the labels'. By default those are as wide as the simulator's, at most."""
         sizes = {(p.width, p.height) for p in self.pictures if p.width and p.height}
         outlines = (s.segmentation for frame in self.sightings for s in frame)
@@ -73,7 +73,7 @@ class Footage:
 
     def arrays(self) -> tuple[dict[str, Field], dict[str, np.ndarray]]:
         """Fields, and labels that are still text, over (time, person)."""
-        slots, (picture, size) = self._slots(), self._sizes()
+        slots, (picture, size) = self._slots(), self.sizes()
         seen = [(t, slot, each) for t, frame in enumerate(slots) for slot, each in frame]
         shape = (len(slots), max((slot + 1 for _, slot, _ in seen), default=1))
         present = np.zeros(shape, bool)

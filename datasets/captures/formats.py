@@ -73,6 +73,10 @@ def read_capture(path: Path, name: str, settings: Capture) -> stream.Stream:
             raise stream.WrongFormat("it is text")
         module = importlib.import_module(f"{__package__}.{FORMATS[name][0]}")
         result: stream.Stream = module.read(path, settings)
+        if "transmitter" in result.fields and settings.senders == "commonest":
+            # Each sender has a channel of its own, so a mixture would look like movement.
+            ours = result.fields["transmitter"].values == 0
+            result.keep(ours.nonzero()[0], "from other senders")
         stream.put_in_order(result)
         return result
     except stream.WrongFormat as error:

@@ -20,7 +20,7 @@ from ambiray.scenes import InputError
 from ambiray.scenes.schema import Camera
 from ambiray.simulator.receivers import Field
 
-_EDGE_S = 1e-7  # a frame on the border of two intervals belongs to the later
+_EDGE_S = 1e-6  # a frame on the border of two intervals belongs to the later
 _MAX_FRAMES = 10**8
 
 
@@ -56,6 +56,7 @@ class Labels(NamedTuple):
     times: np.ndarray
     fields: dict[str, Field]
     texts: dict[str, np.ndarray]  # over time, or over (time, person)
+    image_size: tuple[int, int] | None
 
 
 def _whole(text: str) -> Spans:
@@ -264,7 +265,9 @@ class Labeller:
             raise InputError(f"episode {take.name} lasts {take.end_s:g} s. Check its offsets")
         else:
             times = sample_times(take.end_s, self.camera.rate_hz)
-        return Labels(times, fields, texts | {k: s.at(times) for k, s in book.spans.items()})
+        texts |= {name: spans.at(times) for name, spans in book.spans.items()}
+        size = book.footage.sizes()[1] if book.footage and "keypoints" in fields else None
+        return Labels(times, fields, texts, size)
 
 
 def unlabelled(take: Take, labels: Labels | None, names: list[str]) -> list[dict[str, Any]]:

@@ -8,6 +8,7 @@ import numpy as np
 from pydantic import ValidationError
 
 from ambiray.datasets.captures.stream import Stream
+from ambiray.datasets.sigmf_files import ars_settings
 from ambiray.scenes import InputError, RecipeSource, documents, load_recipe
 from ambiray.scenes.antennas import radio_aerials
 from ambiray.scenes.capture import Calibration, Capture
@@ -21,15 +22,6 @@ from ambiray.simulator.receivers.recording import Job, hardware
 _USUAL_NAMES = {"beacon": "wifi", "beam_training": "mmwave", "ars": "ars"}
 _SIGNALS = {"csi": "rx", "z": "antenna", "response": "element", "pdp": "element"}
 _MEASURED = ("position", "look_at", "elements", "carrier_hz", "channel", "capture", "roll_deg")
-
-
-def ars_settings(radio: Ars) -> dict[str, Any]:
-    """How the sanitisation treats a radio's samples. An operator knows when a cell is TDD."""
-    if radio.source == "wifi":
-        return {"cutoff_hz": 30e3, "gaps": None}
-    silent = 1 - np.mean(radio.cell.downlink_symbols) / 14
-    cutoff_hz = min(radio.subcarrier_spacing_hz, 60e3) / 2
-    return {"cutoff_hz": cutoff_hz, "gaps": True if silent > 0.15 else None}
 
 
 def _implied(radio: Radio) -> dict[str, Any]:

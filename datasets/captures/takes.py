@@ -28,9 +28,9 @@ class Take:
 
     @property
     def end_s(self) -> float:
-        """The last sample lasts for one step."""
+        """The last sample lasts for just under one step."""
         steps = {name: 1 / (each.rate_hz or 10.0) for name, each in self.streams.items()}
-        return max(float(times[-1]) + steps[name] for name, times in self.times.items())
+        return max(float(times[-1]) + 0.999 * steps[name] for name, times in self.times.items())
 
     def text(self, key: str) -> str:
         said = {entry.texts[key] for entry in self.entries.values() if key in entry.texts}
@@ -44,7 +44,9 @@ class Take:
         for name, each in self.streams.items():
             assert each.seconds is not None
             late_s = self.entries[name].offset_s - self.zero_s
-            self.times[name] = each.seconds - each.seconds[0] + late_s
+            since = each.seconds - each.seconds[0]
+            # Seconds since 1970 leave a float only microseconds.
+            self.times[name] = (since.round(6) if each.unix else since) + late_s
             if each.unix and self.unix_s is None:
                 self.unix_s = float(each.seconds[0]) - late_s
 

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
+from scipy.io import loadmat
 
 import ambiray
 from ambiray import InputError
@@ -53,3 +54,30 @@ def test_range_and_radial_speed_agree_with_the_doppler_shift():
     h = tree["link/h"].values.ravel()
     doppler = np.fft.fftfreq(4096, 1 / 200)[np.abs(np.fft.fft(h - h.mean(), 4096)).argmax()]
     assert doppler == pytest.approx(-2 * float(found["radial_speed"].mean()) * 5.24e9 / C, rel=0.1)
+
+
+def test_beacons_come_back_from_matlab_files_and_from_sigmf(small, tmp_path):
+    ends = {key: small["radios"]["probe"][key] for key in ("tx", "rx")}
+    ends["rx"] |= {"array": {"columns": 2}}
+    radio = ends | {"kind": "beacon", "rate_hz": 20, "fidelity": "waveform", "keep_samples": True}
+    recipe = small | {"radios": {"wifi": radio | {"traffic": 1}}, "classes": {"state": "empty"}}
+    store = ambiray.generate(recipe, tmp_path / "d.zarr", seed=1)
+    wifi = ambiray.open_dataset(store)["wifi"]
+    csi, times = (wifi[key].values[wifi["valid"].values] for key in ("csi", "timestamp"))
+
+    whole = loadmat(ambiray.export(store, "mat", tmp_path / "d.mat"))
+    np.testing.assert_array_equal(whole["wifi"]["csi"].item(), wifi["csi"])
+    assert whole["labels"]["names"].item()["state"].item().item() == "empty"
+
+    manifest = ambiray.export(store, "mat", tmp_path / "mat") / "manifest.csv"
+    back = ambiray.open_dataset(ambiray.import_captures(manifest, tmp_path / "m.zarr"))
+    np.testing.assert_array_equal(back["wifi/csi"][0], csi)
+    assert back["labels/state"].attrs["names"] == ["empty"]
+
+    raw = sorted(ambiray.export(store, "sigmf", tmp_path / "raw").iterdir())
+    again = ambiray.open_dataset(ambiray.import_captures(raw, tmp_path / "s.zarr", "wifi-iq"))[
+        "wifi"
+    ]
+    np.testing.assert_allclose(again["timestamp"][0], times - times[0], atol=2e-7)
+    ratio = again["csi"].values[0] / csi  # the receiver's gain
+    np.testing.assert_allclose(ratio, ratio.mean(), rtol=1e-4)

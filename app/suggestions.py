@@ -1,0 +1,124 @@
+"""Recipe values that should bring a simulation's statistics nearer to a capture's."""
+
+import functools
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ambiray.scenes import Recipe
+from ambiray.scenes.schema import Tail
+from ambiray.scenes.wifi import Beacon
+
+Figures = dict[str, float]
+_WORTH = 1.15  # smaller ratios are within the scatter of a few episodes
+_LIMIT = 4.0  # of one step, since the statistics follow the keys only roughly
+_AMPLITUDE_DB = 6.02  # two symbols are averaged, and half of their noise is in the amplitude
+
+
+class Suggestion(NamedTuple):
+    key: str
+    value: Any
+    statistic: str
+
+
+def _differs(ratio: float) -> bool:
+    return bool(np.isfinite(ratio) and ratio > 0 and not 1 / _WORTH < ratio < _WORTH)
+
+
+def _rounded(value: float) -> float:
+    return float(f"{value:.3g}")
+
+
+def _at(tree: Any, key: str) -> Any:
+    for part in key.split("."):
+        if isinstance(tree, list) and part.isdecimal() and int(part) < len(tree):
+            tree = tree[int(part)]
+        else:
+            tree = tree.get(part) if isinstance(tree, dict) else None
+    return tree
+
+
+def _moved(node: Any, change: Callable[[float], float]) -> Any:
+    """A value changed, or a distribution with its spread kept."""
+    if not isinstance(node, dict):
+        return _rounded(change(node))
+    [(kind, values)] = node.items()
+    if kind == "normal":
+        return {kind: [_moved(values[0], change), values[1]]}
+    return {kind: [_moved(value, change) for value in values]}
+
+
+def _changed(recipe: Recipe, key: str, usual: Any, change: Callable[[float], float]) -> Any:
+    """None where the variants differ, since one value would replace them all."""
+    first, *others = (_at(tree, key) for _, tree in recipe.variants)
+    node = usual if first is None else first
+    return None if node is None or any(o != first for o in others) else _moved(node, change)
+
+
+def _times(factor: float, low: float, high: float) -> Callable[[float], float]:
+    return lambda value: float(np.clip(value * np.clip(factor, 1 / _LIMIT, _LIMIT), low, high))
+
+
+def _speed_keys(node: Any, key: str = "people") -> Iterator[str]:
+    if isinstance(node, dict) and node.get("action") == "walk" and "speed" in node:
+        yield f"{key}.speed"
+    elif isinstance(node, list) or (isinstance(node, dict) and "choice" not in node):
+        for name, child in enumerate(node) if isinstance(node, list) else node.items():
+            yield from _speed_keys(child, f"{key}.{name}")
+
+
+def _of_receiver(
+    recipe: Recipe, name: str, radio: Beacon, real: Figures, simulated: Figures
+) -> Iterator[Suggestion]:
+    key = f"radios.{name}"
+    if _differs(real["rate_hz"] / simulated["rate_hz"]) and real["rate_hz"] <= 5000:
+        yield Suggestion(f"{key}.rate_hz", _rounded(real["rate_hz"]), "rate_hz")
+    if abs(real["lost_share"] - simulated["lost_share"]) > 0.05:
+        yield Suggestion(f"{key}.loss", _rounded(real["lost_share"]), "lost_share")
+    if not abs(gap_db := real["noise_db"] - simulated["noise_db"]) > 1:
+        return
+    if radio.impairments == "none":
+        yield Suggestion(f"{key}.impairments", "usrp", "noise_db")
+    # Distortion is the one noise whose share of the signal is the same at any distance.
+    wanted_db, usual_db = real["noise_db"] + _AMPLITUDE_DB, radio.front_end.distortion_db
+    middle_db = np.mean([e.setup.radios[name].front_end.distortion_db for e in recipe.extremes])  # type: ignore[union-attr]
+    others = 10 ** ((wanted_db - gap_db) / 10) - 10 ** (middle_db / 10)
+    others = max(others, 0) * (radio.impairments != "none")
+    left = 10 ** (wanted_db / 10) - others
+    if left < 0.2 * 10 ** (wanted_db / 10):  # thermal noise or rounding is what is too strong
+        left = 0.8 * 10 ** (wanted_db / 10)
+        more_db = 10 * np.log10(4 * others / left)
+        louder = _changed(
+            recipe, f"{key}.tx_power_dbm", radio.tx_power_dbm, lambda v: min(v + more_db, 60)
+        )
+        yield Suggestion(f"{key}.tx_power_dbm", louder, "noise_db")
+    step_db = 10 * np.log10(left) - middle_db
+    value = _changed(recipe, f"{key}.distortion_db", usual_db, lambda v: min(v + step_db, -10))
+    yield Suggestion(f"{key}.distortion_db", value, "noise_db")
+
+
+def _of_scene(recipe: Recipe, real: Figures, simulated: Figures) -> Iterator[Suggestion]:
+    def ratio(key: str) -> float:
+        return real[key] / simulated[key] if simulated[key] else np.nan
+
+    changed, setup = functools.partial(_changed, recipe), recipe.extremes[0].setup
+    stirred = setup.room and setup.solver.diffuse and any(e.setup.people for e in recipe.extremes)
+    if stirred and _differs(ratio("peak_fluctuation")):
+        key, change = "solver.tail.stirring_m2", _times(ratio("peak_fluctuation") ** 2, 0, 100)
+        yield Suggestion(key, changed(key, Tail().stirring_m2, change), "peak_fluctuation")
+    if stirred and _differs(ratio("coherence_hz")):
+        key, change = "solver.tail.decay", _times(ratio("coherence_hz") ** -1, 0.1, 100)
+        yield Suggestion(key, changed(key, Tail().decay, change), "coherence_hz")
+    if _differs(ratio("doppler_hz")):
+        change = _times(ratio("doppler_hz"), 0.2, 2.0)
+        for key in _speed_keys(recipe.variants[0][1].get("people")):
+            yield Suggestion(key, changed(key, None, change), "doppler_hz")
+
+
+def suggest(recipe: Recipe, radio: str, real: Figures, simulated: Figures) -> list[Suggestion]:
+    settings = recipe.extremes[0].setup.radios[radio]
+    found = list(_of_scene(recipe, real, simulated))
+    if isinstance(settings, Beacon):
+        found = [*_of_receiver(recipe, radio, settings, real, simulated), *found]
+    return [each for each in found if each.value is not None]
