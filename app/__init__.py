@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from ambiray.models.finetuning import finetune
     from ambiray.models.prediction import predict
     from ambiray.models.training import train
-    from ambiray.picture import show
+    from ambiray.pictures import show
     from ambiray.scenes import InputError, load_recipe
     from ambiray.sweeps import sweep
     from ambiray.validation import validate
@@ -65,7 +65,7 @@ _MODULES = {
     "predict": "models.prediction",
     "ranges": "datasets.ranging",
     "recipes": "catalogue",
-    "show": "picture",
+    "show": "pictures",
     "simulate": "datasets.episode",
     "sweep": "sweeps",
     "train": "models.training",

@@ -1,5 +1,6 @@
 """Saving plots, without ever replacing a file that Ambiray did not draw."""
 
+import io
 from pathlib import Path
 
 from matplotlib.figure import Figure
@@ -14,16 +15,25 @@ def _ours(path: Path) -> bool:
         return f"Software\0{_MARK}".encode() in file.read(256)
 
 
-def save(figure: Figure, path: Path, *, redraw: bool = False, overwrite: bool = False) -> Path:
-    """`redraw` replaces an earlier plot of ours; `overwrite` replaces any file."""
-    if path.suffix.lower() != ".png":
-        raise InputError(f"{path}: the picture must be a .png file")
+def check_free(path: Path, *, redraw: bool = False, overwrite: bool = False) -> None:
+    """`redraw` may replace an earlier plot of ours; `overwrite` may replace any file."""
+    if path.exists() and not overwrite and not (redraw and path.is_file() and _ours(path)):
+        way_out = "Choose another output" + ("" if redraw else ", or pass --overwrite")
+        raise InputError(f"{path} already exists. {way_out}.")
+
+
+def write(path: Path, content: bytes) -> Path:
     try:
-        if path.exists() and not overwrite and not (redraw and _ours(path)):
-            way_out = "Choose another output" + ("" if redraw else ", or pass --overwrite")
-            raise InputError(f"{path} already exists. {way_out}.")
         path.parent.mkdir(parents=True, exist_ok=True)
-        figure.savefig(path, dpi=110, metadata={"Software": _MARK})
+        path.write_bytes(content)
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror}") from None
     return path
+
+
+def save(figure: Figure, path: Path, *, redraw: bool = False, overwrite: bool = False) -> Path:
+    if path.suffix.lower() != ".png":
+        raise InputError(f"{path}: the picture must be a .png file")
+    check_free(path, redraw=redraw, overwrite=overwrite)
+    figure.savefig(file := io.BytesIO(), format="png", dpi=110, metadata={"Software": _MARK})
+    return write(path, file.getvalue())

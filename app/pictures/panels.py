@@ -1,0 +1,141 @@
+"""What each radio's signal looks like, as plain arrays that any plotting library can draw."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+import xarray as xr
+from jaxtyping import Float
+
+from ambiray.datasets.heatmap import heatmaps
+from ambiray.scenes.antennas import SPEED_OF_LIGHT
+from ambiray.simulator.processing import csi
+from ambiray.simulator.processing.doppler import spectrogram
+
+SPAN_S = 20.0  # of what is drawn over time, at most
+_COLUMNS = 600
+_TIME = "time [s]"
+
+
+class Panel(NamedTuple):
+    """A map for each frame, or one map over time. With one row, that is a curve."""
+
+    title: str
+    x_label: str
+    y_label: str
+    units: str
+    x: Float[np.ndarray, " x"]
+    y: Float[np.ndarray, " y"]
+    values: Float[np.ndarray, "#frame y x"]
+    depth: float = np.inf  # of the colour scale, below its top
+
+    @property
+    def over_time(self) -> bool:
+        return self.x_label == _TIME
+
+    @property
+    def limits(self) -> tuple[float, float]:
+        known = self.values[np.isfinite(self.values)]
+        return (
+            (float(max(known.min(), known.max() - self.depth)), float(known.max()))
+            if known.size
+            else (0, 1)
+        )
+
+    def at(self, frame: int) -> Float[np.ndarray, "y x"]:
+        return self.values[0 if self.over_time else frame]
+
+
+def _decibels(power: np.ndarray) -> np.ndarray:
+    return 10 * np.log10(power + 1e-30)
+
+
+def _over_time(
+    title: str,
+    y_label: str,
+    units: str,
+    x: np.ndarray,
+    y: np.ndarray,
+    values: np.ndarray,
+    depth: float,
+) -> Panel:
+    some = slice(None, None, -(-len(x) // _COLUMNS))
+    return Panel(title, _TIME, y_label, units, x[some], y, values[some].T[None], depth)
+
+
+def _doppler(group: xr.Dataset, signal: np.ndarray) -> Iterator[Panel]:
+    clock, valid = group["time"].values, group["valid"].values
+    if valid.sum() < 4:
+        return
+    signal = signal.reshape(len(signal), -1)
+    signal = signal[:, :: -(-signal.shape[1] // 8)]
+    filled, step = np.where(valid[:, None], signal, signal[valid].mean(0)), clock[1] - clock[0]
+    found = spectrogram(filled, 1 / step, window_s=max(0.35, 16 * step))
+    per_speed = 2 * float(group["carrier_hz"]) / SPEED_OF_LIGHT
+    title = "Doppler" + f", 2/λ = {per_speed:.1f} Hz per m/s" * bool(np.isfinite(per_speed))
+    label, times = "Doppler, approaching positive [Hz]", clock[0] + found.times
+    yield _over_time(
+        title, label, "power [dB]", times, found.doppler_hz, _decibels(found.power), 45
+    )
+
+
+def _magnitudes(title: str, group: xr.Dataset, h: np.ndarray, offsets_hz: np.ndarray) -> Panel:
+    level = np.where(group["valid"].values[:, None], _decibels(np.abs(h[..., 0, 0]) ** 2), np.nan)
+    label, clock = "offset [MHz]", group["time"].values
+    return _over_time(title, label, "magnitude [dB]", clock, offsets_hz / 1e6, level, 30)
+
+
+def _ars(group: xr.Dataset, times: np.ndarray) -> Iterator[Panel]:
+    if group["valid"].values.sum() >= 4:
+        maps = heatmaps(
+            group.expand_dims("episode"), times=times, size=100 if len(times) == 1 else 50
+        )
+        angles = maps["azimuth"].values, maps["elevation"].values
+        yield Panel(
+            "heatmap", "azimuth, left positive [°]", "elevation [°]", "|I|", *angles, maps.values
+        )
+    yield from _doppler(group, group["z"].values)
+
+
+def _sounder(group: xr.Dataset, _: np.ndarray) -> Iterator[Panel]:
+    order = np.argsort(offsets := group["frequency"].values)
+    h = group["h"].isel(rx=slice(8), tx=slice(1)).values[:, order]
+    yield _magnitudes("first channel", group, h, offsets[order])
+    yield from _doppler(group, h)
+
+
+def _beacon(group: xr.Dataset, _: np.ndarray) -> Iterator[Panel]:
+    estimates, offsets = group["csi"].values, group["subcarrier"].values
+    yield _magnitudes("CSI of the first antenna", group, estimates, offsets)
+    yield from _doppler(group, csi.without_linear_phase(estimates, offsets))
+
+
+def _beam_training(group: xr.Dataset, times: np.ndarray) -> Iterator[Panel]:
+    clock = group["time"].values
+    if "pdp" not in group:
+        level = _decibels(np.abs(group["response"].values) ** 2)
+        level[~group["valid"].values] = np.nan
+        elements = 1 + np.arange(level.shape[1])
+        yield _over_time("report", "element", "magnitude [dB]", clock, elements, level, 30)
+        return
+    sweeps, which = np.unique(np.abs(clock - times[:, None]).argmin(1), return_inverse=True)
+    maps = _decibels((10 ** (group["pdp"][sweeps].values / 10)).mean(2))[which]
+    delays, beams = 1e9 * group["tap"].values, np.arange(maps.shape[1])
+    yield Panel("beam by delay", "delay [ns]", "beam", "mean element [dB]", delays, beams, maps, 50)
+
+
+_KINDS: dict[str, Callable[[xr.Dataset, np.ndarray], Iterator[Panel]]] = {
+    "ars": _ars,
+    "beacon": _beacon,
+    "beam_training": _beam_training,
+    "sounder": _sounder,
+}
+
+
+def radio_panels(name: str, group: xr.Dataset, times: np.ndarray, start_s: float) -> list[Panel]:
+    """`group` is one episode of one radio."""
+    clock = group["time"].values
+    first, last = np.searchsorted(clock, [start_s, start_s + SPAN_S], "right")
+    near = group.isel(time=slice(max(first - 1, 0), last))
+    panels = _KINDS[group.attrs["kind"]](near, times)
+    return [panel._replace(title=f"{name}: {panel.title}") for panel in panels]
