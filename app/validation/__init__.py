@@ -19,6 +19,7 @@ from ambiray.validation import (
     paper_figures,
     reverberation,
     walls,
+    wifi,
 )
 from ambiray.validation.results import Check, Result
 
@@ -43,6 +44,9 @@ CHECKS: dict[str, Check] = {
     "heatmap": ars.heatmap,
     "ars-receivers": device.receivers,
     "ars-defaults": device.defaults,
+    "beacons": wifi.beacons,
+    "beam-sweeps": wifi.sweeps,
+    "millimetre-waves": wifi.millimetre_waves,
 }
 
 

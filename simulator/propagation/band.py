@@ -19,12 +19,18 @@ class Band:
     carrier_hz: float
     offsets_hz: Float[np.ndarray, " frequency"]
     weights: Complex[np.ndarray, "output frequency"] | None = None
+    whole_hz: float | None = None  # the carrier of a wider band, of which this is a part
     noisy: bool = False  # the receiver cannot see a change 60 dB below the signal
     _expansions: dict[tuple[float, float], np.ndarray] = field(default_factory=dict, repr=False)
 
     @property
     def wavelength(self) -> float:
         return SPEED_OF_LIGHT / self.carrier_hz
+
+    @property
+    def tail_wavelength(self) -> float:
+        """The tail's phases follow one wavelength in all parts of a band, so that they join."""
+        return SPEED_OF_LIGHT / (self.whole_hz or self.carrier_hz)
 
     @property
     def outputs(self) -> int:

@@ -97,14 +97,14 @@ class SpecularPaths:
     ) -> None:
         self._building, self._link, self._partitions = building, link, partitions
         paths = find_paths(building, *link.places, depth)
-        self._paths = tuple(path for path in paths if direct or path.mirrors)
+        self.paths = tuple(path for path in paths if direct or path.mirrors)
         found = self.batches(link)
         self.gains = [gains for gains, _ in found]
         self.unshadowed = [total for _, total in found]
 
     def batches(self, link: Link) -> list[tuple[Array, Array]]:
         """`path_gains` of every path, over this link's band."""
-        paths, surfaces = self._paths, self._building.surfaces
+        paths, surfaces = self.paths, self._building.surfaces
         return [
             path_gains(link, surfaces, paths[i : i + BATCH]) for i in range(0, len(paths), BATCH)
         ]
@@ -112,7 +112,7 @@ class SpecularPaths:
     def _shadow(self, factors: list[Array], target: Target) -> None:
         link, wavelength = self._link, np.float32(self._link.band.wavelength)
         antennas = link.tx.position, link.rx.position
-        batches, users = _segments(self._building, link.places, self._paths, link.shared)
+        batches, users = _segments(self._building, link.places, self.paths, link.shared)
         outlines = target.body.shape.outlines
         edges = (outlines - outlines.min()).astype(np.int32)
         silhouette = shadows.Silhouette(target.origin, target.outline, edges, target.parts.centre)
@@ -135,7 +135,7 @@ class SpecularPaths:
     def lengths(self) -> Float[np.ndarray, " path"]:
         """Between the phase centres."""
         tx, rx = np.array(self._link.places)
-        maps = [mirroring(self._building.surfaces, path.mirrors) for path in self._paths]
+        maps = [mirroring(self._building.surfaces, path.mirrors) for path in self.paths]
         return np.array([np.linalg.norm(transform(affine, tx) - rx) for affine in maps])
 
     def factors(self, targets: Sequence[Target], keys: int, pairs: int) -> list[Any]:

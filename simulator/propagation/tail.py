@@ -123,6 +123,7 @@ def _amplitudes(
     eta: Array,
     partitions: Partitions | None,
     wavelength: Array,
+    tail_wavelength: Array,
     cycles_per_m: Array,
     weights: Array | None,
 ) -> tuple[
@@ -146,7 +147,7 @@ def _amplitudes(
             *map(Split.of, rays.polarisations[side])
         )
         elements = Vec(*(end.position + end.offsets).T[..., None])
-        return (field * lag(-(elements @ direction) / wavelength)).joined
+        return (field * lag(-(elements @ direction) / tail_wavelength)).joined
 
     # Each ray runs both ways, which makes the tail reciprocal.
     spatial = sum(pickup(ends[1], side)[:, None] * pickup(ends[0], 1 - side) for side in (0, 1))
@@ -203,6 +204,7 @@ class DiffuseTail:
             link.eta,
             partitions,
             band.wavelength,
+            band.tail_wavelength,
             band.cycles_per_m,
             None if band.weights is None else band.weights.astype(np.complex64),
         )
@@ -224,7 +226,7 @@ class DiffuseTail:
                 (link.tx.position, link.rx.position),
                 self._partitions,
                 self._room.probes,
-                link.band.wavelength,
+                link.band.tail_wavelength,
                 stride,
             )
         return factors

@@ -25,7 +25,9 @@ def _bands(
         members = np.flatnonzero(steps == step)
         centre = (offsets[members].min() + offsets[members].max()) / 2 if step else 0.0
         for part in np.array_split(members, -(-len(members) // most)):
-            bands.append((part, Band(carrier_hz + centre, offsets[part] - centre, noisy=noisy)))
+            bands.append(
+                (part, Band(carrier_hz + centre, offsets[part] - centre, None, carrier_hz, noisy))
+            )
     return bands
 
 
