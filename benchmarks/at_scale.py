@@ -84,8 +84,8 @@ def kills(folder):
     rng, out, seen, torn, orphans = random.Random(0), folder / "killed", [], 0, []
     for turn in range(20):
         run = start(QUICK, out, 100_000, hasty=True, workers=2 if turn % 5 == 4 else None)
-        wait_for(run, 1)
-        time.sleep(rng.uniform(0, 0.8 if turn else 0.2))
+        wait_for(run, rng.randint(1, 25) if turn else 2)
+        time.sleep(rng.uniform(0, 0.3))
         orphans += psutil.Process(run.pid).children()
         run.kill()
         run.wait()
@@ -99,7 +99,7 @@ def kills(folder):
     whole = xr.open_datatree(uninterrupted(folder, total), engine="zarr")
     sound = [tail.identical(whole.isel(episode=slice(max(n - 3, 0), n))) for n, tail in seen]
     alive = [p for p in orphans if p.is_running() and p.status() != psutil.STATUS_ZOMBIE]
-    print(f"20 kills, {torn} of them with a commit unfinished; {len(alive)} workers left behind")
+    print(f"20 kills, {torn} of which left chunks beyond the last commit; {len(alive)} workers left behind")
     print(f"plain xarray saw only whole episodes after each: {all(sound)}")
     same = contents(out) == contents(uninterrupted(folder, total))
     print(f"{total} episodes equal an uninterrupted run's, byte for byte: {same}")

@@ -23,7 +23,8 @@ from ambiray.scenes import InputError, Recipe, RecipeSource, build_scene, load_r
 
 MAX_EPISODES = 10_000_000
 _CHECKED_FIRST = 16  # episodes whose scenes are built before anything is written
-_TRIAL_S = 2.0  # of warm episodes, from which the rest are estimated
+_TRIAL_S = 2.0  # of episodes, from which the rest are estimated
+_COLD_TRIAL_S = 30.0  # while none has gone without compiling
 _ORDERED = ("radios", "zones", "classes", "set")  # mappings in which the order of keys matters
 
 Progress = Callable[[int, int], None]
@@ -109,6 +110,11 @@ class Order:
         return result
 
 
+def _warm(trial: deque[Rendered]) -> list[float]:
+    """The times of those episodes that were not slowed by starting up."""
+    return [result.seconds for result in list(trial)[1:] if not result.cold]
+
+
 def _estimated(
     results: Iterator[Rendered],
     left: int,
@@ -119,26 +125,23 @@ def _estimated(
 ) -> Iterator[store.Groups]:
     """Hold the first episodes back until they have shown that the rest will fit."""
     trial, total = deque([next(results)]), left + later
-    cold, size = crew.size, store.array_bytes(trial[0].groups)
-    stored, seconds = [store.disk_bytes(trial[0].groups)], [trial[0].seconds]
+    size, stored = store.array_bytes(trial[0].groups), [store.disk_bytes(trial[0].groups)]
     check_room(place, total, stored[0] / 2)  # what is far too large is refused at once
     started = time.monotonic()
     try:
         while (
             len(trial) < left
             and len(trial) * size < writing.COMMIT_BYTES
-            and (len(trial) <= cold or time.monotonic() - started < _TRIAL_S)
+            and time.monotonic() - started < (_TRIAL_S if _warm(trial) else _COLD_TRIAL_S)
         ):
             trial.append(next(results))
-            seconds.append(trial[-1].seconds)
             stored.append(store.disk_bytes(trial[-1].groups))
     except InputError:
         yield from (result.groups for result in trial)
         raise
     check_room(place, total, statistics.mean(stored))
-    # Each worker's first episode includes compiling.
-    each = statistics.mean(seconds[cold:] or [min(seconds)])
-    needed = crew.plan(total - len(trial), each) + len(trial) * each / cold
+    each = statistics.mean(_warm(trial) or [min(result.seconds for result in trial)])
+    needed = len(trial) * each / crew.size + crew.plan(total - len(trial), each)
     if announce:
         announce(Estimate(total, round(total * statistics.mean(stored)), needed, crew.size))
     while trial:

@@ -7,11 +7,13 @@ import pickle
 import tempfile
 import threading
 import time
+from collections import Counter
 from dataclasses import dataclass, field, replace
 from importlib import metadata
 from pathlib import Path
 from typing import Any
 
+import jax.monitoring
 import numpy as np
 
 from ambiray.datasets.episode import render
@@ -35,14 +37,27 @@ def digests(files: set[Path]) -> dict[str, str]:
 class Rendered:
     groups: Groups
     seconds: float
+    cold: bool  # whether kernels were compiled or loaded for it
+
+
+@functools.cache
+def _compilations() -> Counter[str]:
+    counts: Counter[str] = Counter()
+
+    def count(event: str, duration_secs: float, **_: object) -> None:
+        counts[event] += event.endswith("backend_compile_duration")
+
+    jax.monitoring.register_event_duration_secs_listener(count)
+    return counts
 
 
 def timed(recipe: Recipe, layout: Layout, seed: int, index: int) -> Rendered:
-    started = time.perf_counter()
+    started, before = time.perf_counter(), _compilations().total()
     try:
-        return Rendered(render(recipe, layout, seed, index), time.perf_counter() - started)
+        groups = render(recipe, layout, seed, index)
     except InputError as error:
         raise InputError(f"{error} (in episode {index})") from None
+    return Rendered(groups, time.perf_counter() - started, _compilations().total() > before)
 
 
 @dataclass(frozen=True)
