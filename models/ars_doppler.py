@@ -11,7 +11,6 @@ from typing import Annotated, Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-import optax
 from flax import nnx
 from jaxtyping import Array, Bool, Complex, Float
 from pydantic import Field
@@ -174,7 +173,7 @@ class DopplerNetwork(PoseNetwork):
 
     def keypoint_loss(self, maps: losses.Maps, wanted: losses.Maps) -> Float[Array, ""]:
         """Cross-entropy, which shapes a faint peak far sooner than a squared error does."""
-        return optax.sigmoid_binary_cross_entropy(maps + _JOINT_PRIOR, wanted).mean()
+        return losses.entropy(maps + _JOINT_PRIOR, wanted).mean()
 
     def heights(self, maps: losses.Maps) -> losses.Maps:
         return jax.nn.sigmoid(maps + _JOINT_PRIOR)

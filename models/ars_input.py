@@ -39,7 +39,7 @@ class Baselines:
     elements: tuple[tuple[float, ...], ...]
 
     @functools.cached_property
-    def _pairs(self) -> dict[tuple[float, ...], list[tuple[int, int]]]:
+    def pairs(self) -> dict[tuple[float, ...], list[tuple[int, int]]]:
         places, pairs = np.array(self.elements), collections.defaultdict(list)
         for i, j in itertools.permutations(range(len(places)), 2):
             if ((apart := tuple((places[i] - places[j]).round(5))), i) > ((0, 0, 0), j):
@@ -50,7 +50,7 @@ class Baselines:
         self, real: Float[Array, "antenna *n"], imag: Float[Array, "antenna *n"]
     ) -> Float[Array, "moment *n"]:
         """The first is the power summed over the antennas."""
-        groups = self._pairs.values()
+        groups = self.pairs.values()
         return jnp.stack(
             [sum(real[i] ** 2 + imag[i] ** 2 for i in range(len(real)))]
             + [sum(real[i] * real[j] + imag[i] * imag[j] for i, j in pairs) for pairs in groups]
@@ -60,7 +60,7 @@ class Baselines:
     def basis(
         self, azimuths_deg: np.ndarray, elevations_deg: np.ndarray
     ) -> Float[np.ndarray, "moment elevation azimuth"]:
-        turns = 2 * steering_weights(np.array(list(self._pairs)), 1.0, azimuths_deg, elevations_deg)
+        turns = 2 * steering_weights(np.array(list(self.pairs)), 1.0, azimuths_deg, elevations_deg)
         return np.concatenate([np.ones_like(turns[:1].real), turns.real, -turns.imag])
 
 

@@ -13,17 +13,25 @@ from scipy.ndimage import gaussian_filter1d
 
 from ambiray.models.ars_input import ArsDesign, Baselines, frame_ticks
 from ambiray.models.design import Arrays
-from ambiray.models.layers import Head, linear
+from ambiray.models.layers import Head
 from ambiray.models.pose import PoseNetwork, PoseSettings, channels, start_sparse
 from ambiray.models.settings import Plan, Several, Width
-from ambiray.models.transformer_layers import Block, Deconvolution, dense, layer_norm
+from ambiray.models.transformer_layers import (
+    Block,
+    Deconvolution,
+    Narrowing,
+    by_channel,
+    dense,
+    interleaved,
+    layer_norm,
+)
 from ambiray.scenes.fields import Positive
 
 MAP, PATCH, HEADS = 100, 10, 8
 _GRID = MAP // PATCH
 _FRAME_S = 0.1
-_QUIET = 0.1
-_INPUT = 0.1
+QUIET = 0.1
+INPUT_GAIN = 0.1
 _GAINS = (20, 150, 100, 800, 400, 400)
 
 
@@ -67,37 +75,36 @@ class Heatmaps:
         moments = self.array.moments(change.real, change.imag).sum(2) / usable.sum(1).clip(1)
         return moments.transpose(1, 2, 0)
 
-    def __call__(
-        self, z: Complex[Array, "batch time antenna"], measured: Bool[Array, "batch time"]
+    def patches(
+        self, moments: Float[Array, "batch frame moment"]
     ) -> Float[Array, "batch patch frame*pixel"]:
         """Eqns 14 and 15. Each frame is centred, and a window has one scale, whatever the gain."""
-        moments = self.moments(z, measured)
         level = moments[..., :1]
-        scale = 1 / (level + _QUIET * level.mean(1, keepdims=True) + 1e-30)
+        scale = 1 / (level + QUIET * level.mean(1, keepdims=True) + 1e-30)
         basis = self.basis().reshape(-1, _GRID, PATCH, _GRID, PATCH).transpose(0, 1, 3, 2, 4)
         power = (moments * scale).reshape(-1, len(basis)) @ basis.reshape(len(basis), -1)
         maps = jnp.sqrt(power.reshape(*level.shape[:2], -1).clip(0)) - jnp.sqrt(level * scale)
         maps = maps.reshape(*level.shape[:2], _GRID**2, PATCH**2)
-        return maps.swapaxes(1, 2).reshape(len(z), _GRID**2, -1)
+        return maps.swapaxes(1, 2).reshape(len(moments), _GRID**2, -1)
 
 
-def _embedding(frames: int, width: int, random: np.random.Generator) -> nnx.Linear:
+def _embedding(frames: int, width: int, random: np.random.Generator) -> Narrowing:
     """A patch is far narrower than a beam, so the first weights read its level, slope and bend.
 
     Random weights would see little but the level, and learning would take many times as long.
     """
-    layer = linear(frames * PATCH**2, width, random)
     line = np.polynomial.legendre.legvander(np.linspace(-1, 1, PATCH), 2)
     orders = [(0, 0), (0, 1), (1, 0), (0, 2), (1, 1), (2, 0)]
     shapes = np.stack([np.outer(line[:, i], line[:, j]).ravel() for i, j in orders])
     shapes *= (np.array(_GAINS) / (shapes**2).sum(1))[:, None]
     smooth = gaussian_filter1d(random.standard_normal((frames, len(shapes), width)), 2.0, axis=0)
     kernel = np.einsum("fsw,sp->fpw", smooth / smooth.std() / frames, shapes)
-    layer.kernel.set_value(jax.device_put(kernel.reshape(-1, width).astype(np.float32)))
-    return layer
+    return Narrowing(kernel.reshape(-1, width))
 
 
 class TransformerNetwork(PoseNetwork):
+    at_once = 4
+
     def __init__(
         self, plan: Plan, settings: TransformerSettings, random: np.random.Generator
     ) -> None:
@@ -121,13 +128,19 @@ class TransformerNetwork(PoseNetwork):
         start_sparse(self.head, random)
 
     def __call__(self, batch: Arrays) -> Float[Array, "channel batch y x"]:
-        x = dense(self.embed, self.heatmaps(batch["ars"], batch["ars_measured"])) * _INPUT
+        moments = self.heatmaps.moments(batch["ars"], batch["ars_measured"])
+        x = dense(self.embed, self.heatmaps.patches(moments)) * INPUT_GAIN
         x += self.positions[...]
         for block in self.blocks:
             x = block(x)
-        x = self.norm(x).reshape(len(x), _GRID, _GRID, -1)
-        x = jax.nn.relu(self.second(jax.nn.relu(self.first(x))))
-        return self.head(x.reshape(-1, x.shape[-1])).T.reshape(-1, *x.shape[:3])
+        x = self.norm(x).reshape(len(x), _GRID, _GRID, -1).swapaxes(0, 1)
+        x = jnp.pad(x, [(0, 0), (0, 0), (1, 1), (0, 0)])
+        x = jax.nn.relu(self.second(jax.nn.relu(interleaved(self.first(x)))))
+        return by_channel(dense(self.head, x))
+
+    def expand(self) -> None:
+        for layer in (self.first, self.second):
+            layer.kernel.set_value(layer.taps())
 
 
 def _positions(width: int, random: np.random.Generator) -> Float[Array, "patch width"]:

@@ -21,6 +21,12 @@ _PACKETS = 100
 class Network(nnx.Module):
     """A batch is a mapping of arrays, with the inputs under the keys of the plan."""
 
+    # The most windows that one core should take together. Only for a network that keeps no state.
+    at_once: ClassVar[int | None] = None
+
+    def expand(self) -> None:
+        """Put weights into the form that the layers use, once for all the pieces of a batch."""
+
     @abc.abstractmethod
     def loss(self, batch: Arrays) -> tuple[jax.Array, Arrays]:
         """The mean loss, and figures to log beside it."""

@@ -9,11 +9,10 @@ from typing import Any
 
 import jax
 import numpy as np
-import optax
 from flax import nnx
 
 from ambiray.datasets.batching import Batch, Windows
-from ambiray.models import runs, weights
+from ambiray.models import runs, stepping, weights
 from ambiray.models.design import Arrays, Network
 from ambiray.models.layers import Standardiser
 from ambiray.models.settings import Settings
@@ -23,11 +22,12 @@ Progress = Callable[[int, int], None]
 _MEASURED_WINDOWS, _VALIDATED_WINDOWS = 4096, 512
 _ROWS, _VALIDATIONS, _MOST_STEPS_A_ROW = 50, 5, 100
 _WARM_UP = 0.05
-_ADAM = optax.scale_by_adam()
 
 
-def spread_out(windows: Windows, most: int) -> Windows:
-    count = min(most, len(windows))
+def _sample(windows: Windows, batch_size: int) -> Windows:
+    """Spread evenly, and as many as fill whole batches or one short one."""
+    count = min(max(_VALIDATED_WINDOWS, batch_size), len(windows))
+    count -= count % batch_size * (count > batch_size)
     return windows.take(np.arange(count) * len(windows) // max(count, 1))
 
 
@@ -55,26 +55,6 @@ def learning_rate(settings: Settings, step: int, steps: int) -> float:
     return settings.learning_rate * fall * min(step / max(_WARM_UP * steps, 1), 1)
 
 
-# The rates are arguments and the network's outline is hashable, so runs share one compilation.
-@functools.partial(jax.jit, static_argnums=0, donate_argnums=1)
-def _update(
-    outline: weights.Outline, state: Any, batch: Arrays, rate: float, decay: float
-) -> tuple[Any, Arrays]:
-    """One step of Adam, with the matrices' weight decay kept apart from the gradient."""
-    learned, rest, moments = state
-
-    def loss_of(learned: Arrays) -> Any:
-        network = outline.filled(learned | rest)
-        loss, figures = network.loss(batch)
-        after = weights.values_of(network)
-        return loss, ({"loss": loss, **figures}, {name: after[name] for name in rest})
-
-    gradients, (figures, rest_after) = jax.grad(loss_of, has_aux=True)(learned)
-    steps, moments = _ADAM.update(gradients, moments)
-    learned = {k: v - rate * (steps[k] + (v.ndim > 1) * decay * v) for k, v in learned.items()}
-    return (learned, rest_after, moments), figures
-
-
 @functools.partial(jax.jit, static_argnums=0)
 def _figures(outline: weights.Outline, values: Arrays, batch: Arrays) -> Arrays:
     loss, figures = outline.filled(values).loss(batch)
@@ -90,26 +70,31 @@ class Trainer:
         self._training, self._testing = (
             weights.outline_of(network, training=mode) for mode in (True, False)
         )
+        self._step = stepping.whole
+        if network.at_once and self.placement.count == 1 and jax.default_backend() == "cpu":
+            piece = math.gcd(self.size, network.at_once)
+            self._step = functools.partial(stepping.in_pieces, pieces=self.size // piece)
         learned: Arrays = {}
         rest: Arrays = {}
         for name, variable in weights.variables(network).items():
             moves = isinstance(variable, nnx.Param) and name not in frozen
             (learned if moves else rest)[name] = variable.get_value()
-        state = (learned, rest, jax.jit(_ADAM.init)(learned))
+        state = (learned, rest, jax.jit(stepping.ADAM.init)(learned))
         self.state = jax.device_put(state, self.placement.everywhere, may_alias=False)
 
     def step(self, batch: Batch, rate: float) -> Arrays:
         placed, decay = self.placement.batch(batch, self.size), self.settings.weight_decay
-        self.state, figures = _update(self._training, self.state, placed, rate, decay)
+        self.state, figures = self._step(self._training, self.state, placed, rate, decay)
         return figures
 
     def validate(self, windows: Windows) -> dict[str, float]:
+        size = min(self.size, len(windows))
+        where = self.placement.shared if size == self.size else self.placement.everywhere
         rows = []
-        for batch in windows.batches(self.size, seed=None):
-            placed = self.placement.batch(batch, self.size)
+        for batch in windows.batches(size, seed=None):
+            placed = self.placement.batch(batch, size, where)
             rows.append(_figures(self._testing, self.state[0] | self.state[1], placed))
-        sizes = np.diff([*range(0, len(windows), self.size), len(windows)])
-        return {f"validation_{key}": value for key, value in _means(rows, sizes).items()}
+        return {f"validation_{key}": value for key, value in _means(rows).items()}
 
     def _named(self) -> dict[str, Any]:
         moments = {f"optimiser.{i}": leaf for i, leaf in enumerate(jax.tree.leaves(self.state[2]))}
@@ -126,9 +111,8 @@ class Trainer:
         self.state = jax.device_put((learned, rest, moments), self.placement.everywhere)
 
 
-def _means(rows: list[dict[str, Any]], sizes: np.ndarray | None = None) -> dict[str, float]:
-    columns = {key: [float(row[key]) for row in rows] for key in rows[0]}
-    return {key: float(np.average(values, weights=sizes)) for key, values in columns.items()}
+def _means(rows: list[Arrays]) -> dict[str, float]:
+    return {key: float(np.mean([float(row[key]) for row in rows])) for key in rows[0]}
 
 
 def run_steps(
@@ -141,7 +125,7 @@ def run_steps(
 ) -> None:
     """Train from step `done`. The batches follow from the seed and the step alone."""
     training, steps = parts["train"], record.steps
-    validation = spread_out(parts["validation"], _VALIDATED_WINDOWS)
+    validation = _sample(parts["validation"], trainer.size)
     every = int(np.clip(steps // _ROWS, 1, _MOST_STEPS_A_ROW))
     validate_every = every * max(math.ceil(steps / every / _VALIDATIONS), 1)
     curves, pending = runs.read_curves(folder, done), []

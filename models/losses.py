@@ -2,12 +2,23 @@
 
 import jax
 import jax.numpy as jnp
-import optax
 from jaxtyping import Array, Bool, Float
 
 Points = Float[Array, "batch person joint 2"]  # x and y, with the first pixel's centre at 0.5
 Labelled = Bool[Array, "batch person joint"]
 Maps = Float[Array, "joint batch y x"]
+
+
+@jax.custom_vjp
+def entropy(logits: Array, truth: Array) -> Array:
+    """Binary cross-entropy without `log1p`, which XLA's CPU backend takes 20 times as long for."""
+    return logits.clip(0) - logits * truth + jnp.log(1 + jnp.exp(-jnp.abs(logits)))
+
+
+entropy.defvjp(
+    lambda logits, truth: (entropy(logits, truth), jax.nn.sigmoid(logits) - truth),
+    lambda slope, gradient: (slope * gradient, None),
+)
 
 
 def mask_loss(
@@ -20,10 +31,9 @@ def mask_loss(
 ) -> Float[Array, ""]:
     """Eqn 20. Cross-entropy is the mean over pixels unless `summed`, which drowns the Dice term."""
     x, y = jax.nn.sigmoid(logits), truth.astype(logits.dtype)
-    entropy = optax.sigmoid_binary_cross_entropy(logits, y)
-    entropy = entropy.sum((1, 2)) if summed else entropy.mean((1, 2))
+    pixels = entropy(logits, y).sum((1, 2)) / (1 if summed else y[0].size)
     dice = 1 - (2 * (x * y).sum((1, 2)) + epsilon) / ((x**2 + y**2).sum((1, 2)) + epsilon)
-    return (alpha[0] * entropy + alpha[1] * dice).mean()
+    return (alpha[0] * pixels + alpha[1] * dice).mean()
 
 
 def joint_maps(points: Points, labelled: Labelled, size: int, sigma: float = 1.0) -> Maps:

@@ -30,7 +30,7 @@ def _precisions(name: str, values: np.ndarray) -> dict[str, float]:
 
 
 def mask_scores(predicted: Masks, truth: Masks) -> dict[str, float]:
-    """Over the frames that show somebody. AP is the share of them above each IoU, as in the paper."""
+    """Over the frames that show somebody. The paper's AP is the share of them above each IoU."""
     if not (shown := truth.any((1, 2))).any():
         return {}
     iou = overlaps(predicted[shown], truth[shown])

@@ -86,9 +86,9 @@ class Placement:
         self.everywhere = NamedSharding(mesh, PartitionSpec())
         self.shared = NamedSharding(mesh, PartitionSpec("batch"))
 
-    def batch(self, batch: Batch, size: int) -> dict[str, Any]:
+    def batch(self, batch: Batch, size: int, where: NamedSharding | None = None) -> dict[str, Any]:
         """A short batch is filled by repeating it."""
         arrays = {key: values for key, values in batch.items() if key not in _BOOKKEEPING}
         if len(batch["episode"]) < size:
             arrays = {key: np.resize(a, (size, *a.shape[1:])) for key, a in arrays.items()}
-        return jax.device_put(arrays, self.shared)
+        return jax.device_put(arrays, where or self.shared)
