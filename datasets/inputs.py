@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 from jaxtyping import Float
+from pydantic import BaseModel
 
 from ambiray.datasets.reading import Reader
 from ambiray.datasets.resampling import onto_subcarriers
@@ -13,10 +14,18 @@ from ambiray.scenes.fields import Section
 
 CSI = ("csi", "h")
 MAX_RATE_HZ = 1e5
+ARS_WINDOW_S = 4.0
+_USUAL_SAMPLES = 100
 _UNCOVERED = 0.1  # the share of a model's band that may lie beyond a capture's
 
 
-class Input(Section):
+class Frozen(BaseModel):
+    """Checked like a section of a recipe, but no part of one."""
+
+    model_config = Section.model_config
+
+
+class Input(Frozen):
     radio: str
     variable: str
     rate_hz: float | None  # none for a single sample
@@ -24,6 +33,15 @@ class Input(Section):
     subcarriers_hz: tuple[float, ...] | None = None
     amplitude_only: bool = False
     elements: tuple[tuple[float, ...], ...] | None = None  # of an array, in wavelengths
+
+
+def usual_window_s(reader: Reader, radios: Sequence[str]) -> float:
+    """100 samples of the quickest radio, or a whole episode if that is shorter."""
+    steps = {radio: step for radio in radios if (step := reader.step_s(radio))}
+    if not steps:
+        return max(reader.span_s("labels") if reader.has("labels", "valid") else 0, 0.1)
+    radio = min(steps, key=steps.__getitem__)
+    return round(min(_USUAL_SAMPLES * steps[radio], reader.span_s(radio)), 6)
 
 
 def _offsets(reader: Reader, radio: str) -> Float[np.ndarray, " subcarrier"]:

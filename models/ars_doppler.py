@@ -34,6 +34,7 @@ _BANDS = 2 * (len(_EDGES) - 1) + 1 + len(_SLOW_LAGS)
 _ELEVATIONS_DEG = np.array([15.0, -15.0])
 _SHARP, _BROAD = 60.0, 6.0  # peaks of about 2° and 6°
 _FEATURES, _STEM, _CODE = 4, 48, 16
+_OPPOSITE = np.array([0, *(np.arange(JOINTS - 1) ^ 1) + 1])  # the nose, and then pairs
 _JOINT_PRIOR = -5.5  # a logit
 
 
@@ -43,6 +44,7 @@ class DopplerSettings(PoseSettings):
     keypoint_weight: Weight = 50.0
     grouping_weight: Weight = 3e-3
     half_angle_deg: Annotated[Positive, Field(lt=90)] = 30.0
+    mirror: bool = False
     width: Width = 128
     blocks: Annotated[Several, Field(le=24)] = 3
 
@@ -122,9 +124,26 @@ class ColumnBlock(nnx.Module):
         return x + dense(self.out, jax.nn.relu(near + self.far(y.max(1))[:, None]))
 
 
+def _half_mirrored(batch: Arrays) -> Arrays:
+    """Every other window, as if the scene's left and right were swapped."""
+    mirrored = jnp.arange(len(batch["ars"])) % 2 == 1
+    changed = {}
+    if "mask" in batch:
+        changed["mask"] = batch["mask"][..., ::-1]
+    if "keypoints" in batch:
+        changed["keypoints"] = batch["keypoints"][:, :, _OPPOSITE] * np.float32(
+            [-1, 1]
+        ) + np.float32([SIZE, 0])
+        changed["labelled"] = batch["labelled"][:, :, _OPPOSITE]
+    for key, values in changed.items():
+        changed[key] = jnp.where(mirrored.reshape(-1, *[1] * (values.ndim - 1)), values, batch[key])
+    return batch | changed | {"mirrored": mirrored}
+
+
 class DopplerNetwork(PoseNetwork):
     def __init__(self, plan: Plan, settings: DopplerSettings, random: np.random.Generator) -> None:
         super().__init__(plan, settings)
+        self.deterministic = False  # Flax sets it outside training
         wanted, width = plan.inputs["ars"], settings.width
         assert wanted.elements and wanted.rate_hz
         self.cube = DopplerCube(Baselines(wanted.elements), wanted.rate_hz, settings.half_angle_deg)
@@ -136,7 +155,7 @@ class DopplerNetwork(PoseNetwork):
         self.blocks = nnx.List([ColumnBlock(width, random) for _ in range(settings.blocks)])
         self.norm = layer_norm(width, random)
         maps = [name for name in channels(plan.target) if not name.endswith("_tag")]
-        self.head = Head(width, [f"{m} {y} {x}" for m in maps for y in range(SIZE) for x in (0, 1)])
+        self.head = Head(width, [f"{m} {y} {x}" for x in (0, 1) for m in maps for y in range(SIZE)])
         self.tags = Head(width, ["left_tag", "right_tag"])
         for head in (self.head, self.tags):
             start_sparse(head, random)
@@ -145,30 +164,40 @@ class DopplerNetwork(PoseNetwork):
         cube, spectrogram = self.cube(batch["ars"], batch["ars_measured"])
         x = jax.nn.relu(dense(self.stem, cube) + dense(self.spectrum, spectrogram)[:, :, None])
         story = dense(self.code, x).swapaxes(1, 2).reshape(len(x), COLUMNS, -1)
-        x = dense(self.embed, jnp.concatenate([story, x.mean(1)], -1)) + self.positions[...]
+        x = dense(self.embed, jnp.concatenate([story, x.mean(1)], -1))
+        if "mirrored" in batch:  # all before this treats each column alone
+            x = jnp.where(batch["mirrored"][:, None, None], x[:, ::-1], x)
+        x += self.positions[...]
         for block in self.blocks:
             x = block(x)
         return self.norm(x)
 
     def _maps_and_tags(
         self, batch: Arrays
-    ) -> tuple[Float[Array, "map batch y x"], Float[Array, "batch x"]]:
+    ) -> tuple[Float[Array, "map batch x y"], Float[Array, "batch x"]]:
         columns = self._columns(batch)
-        maps = dense(self.head, columns).reshape(len(columns), COLUMNS, -1, SIZE, 2)
-        maps = maps.transpose(2, 0, 3, 1, 4).reshape(-1, len(columns), SIZE, SIZE)
-        return maps, self.tags(columns).reshape(-1, SIZE)
+        maps = dense(self.head, columns).reshape(len(columns), SIZE, -1, SIZE)
+        return maps.transpose(2, 0, 1, 3), self.tags(columns).reshape(-1, SIZE)
 
     def __call__(self, batch: Arrays) -> Float[Array, "channel batch y x"]:
         maps, tags = self._maps_and_tags(batch)
         if self.target == "mask":
-            return maps
-        return jnp.concatenate([maps, jnp.broadcast_to(tags[:, None], (JOINTS, *maps.shape[1:]))])
+            return maps.mT
+        return jnp.concatenate(
+            [maps.mT, jnp.broadcast_to(tags[:, None], (JOINTS, *maps.shape[1:]))]
+        )
 
-    def for_loss(self, batch: Arrays) -> tuple[Float[Array, "map batch y x"], Array | None]:
+    def loss(self, batch: Arrays) -> tuple[jax.Array, Arrays]:
+        """The maps come column by column, and the labels are the cheaper to turn."""
+        batch = _half_mirrored(batch) if self.settings.mirror and not self.deterministic else batch
+        turns = {"mask": lambda mask: mask.mT, "keypoints": lambda points: points[..., ::-1]}
+        return super().loss(batch | {k: turn(batch[k]) for k, turn in turns.items() if k in batch})
+
+    def for_loss(self, batch: Arrays) -> tuple[Float[Array, "map batch x y"], Array | None]:
         maps, tags = self._maps_and_tags(batch)
         if self.target == "mask":
             return maps, None
-        _, columns = losses.pixels_of(batch["keypoints"], SIZE)
+        columns, _ = losses.pixels_of(batch["keypoints"], SIZE)
         return maps, tags[jnp.arange(len(tags))[:, None, None], columns]
 
     def keypoint_loss(self, maps: losses.Maps, wanted: losses.Maps) -> Float[Array, ""]:
@@ -177,6 +206,18 @@ class DopplerNetwork(PoseNetwork):
 
     def heights(self, maps: losses.Maps) -> losses.Maps:
         return jax.nn.sigmoid(maps + _JOINT_PRIOR)
+
+
+def _camera_at(reader: Reader, radio: str) -> bool:
+    """Whether the camera stands where the radio does, and looks the same way."""
+    return all(
+        reader.has("labels", f"camera_{key}")
+        and reader.has(radio, f"rx_{key}")
+        and np.allclose(
+            reader.read("labels", f"camera_{key}", 0), reader.read(radio, f"rx_{key}", 0), atol=0.01
+        )
+        for key in ("position", "rotation")
+    )
 
 
 class ArsDoppler(ArsDesign):
@@ -191,7 +232,7 @@ class ArsDoppler(ArsDesign):
                 reader.tree["labels"].sizes["x"] / 2 / reader.read("labels", "camera_focal", 0)
             )
             values["half_angle_deg"] = round(float(np.degrees(np.arctan(tangent))), 3)
-        return values
+        return values | {"mirror": _camera_at(reader, radios["ars"])}
 
     def build(
         self, plan: Plan, settings: DopplerSettings, random: np.random.Generator

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
-from ambiray.datasets.inputs import Input
+from ambiray.datasets.inputs import ARS_WINDOW_S, Input
 from ambiray.datasets.reading import Reader
 from ambiray.datasets.sources import Signal
 from ambiray.models.design import Design
@@ -98,7 +98,7 @@ class ArsDesign(Design):
     sees_poses = True
 
     def defaults(self, reader: Reader, radios: dict[str, str], target: str) -> dict[str, Any]:
-        return {"window_s": 4.0}
+        return {"window_s": ARS_WINDOW_S}
 
     def step_s(self, window_s: float) -> float:
         return 0.1

@@ -38,7 +38,7 @@ _GAINS = (20, 150, 100, 800, 400, 400)
 class TransformerSettings(PoseSettings):
     learning_rate: Positive = 5e-4
     frame_spacing_s: Annotated[Positive, Field(ge=0.02)] = 0.2
-    lag_s: Annotated[Positive, Field(le=0.5)] = 0.015
+    lag_s: Annotated[Positive, Field(le=0.5)] = 0.1
     half_angle_deg: Annotated[Positive, Field(le=90)] = 60.0
     width: Width = 256
     blocks: Annotated[Several, Field(le=24)] = 2

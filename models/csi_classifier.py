@@ -11,7 +11,7 @@ from jaxtyping import Array, Float
 from ambiray.datasets.inputs import Input, describe_input
 from ambiray.datasets.reading import Reader
 from ambiray.datasets.sources import Signal, class_codes
-from ambiray.models import csi_features
+from ambiray.models import csi_doppler, csi_features
 from ambiray.models.classification import Classifier
 from ambiray.models.design import Arrays, Design
 from ambiray.models.layers import Head, Standardiser, linear, streams
@@ -22,7 +22,7 @@ _PROBED = 8  # episodes
 
 
 class CsiSettings(Settings):
-    features: Literal["fluctuation", "fingerprint", "both"] | None = None
+    features: Literal["fluctuation", "fingerprint", "both", "doppler"] | None = None
     keep_gain: bool = False
     width: Width = 128
     dropout: Dropout = 0.2
@@ -75,6 +75,8 @@ class CsiClassifier(Design):
                 f"of {radio}, and csi-classifier needs {csi_features.LEAST_PACKETS}"
             )
         mapped = signal.prepare
+        if settings.features == "doppler":
+            return csi_doppler.doppler_signal(signal, wanted)
 
         def amplitudes(csi: np.ndarray) -> np.ndarray:
             assert mapped

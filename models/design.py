@@ -9,13 +9,12 @@ import numpy as np
 from flax import nnx
 
 from ambiray.datasets.batching import Windows
-from ambiray.datasets.inputs import CSI, Input, describe_input, signal_for
+from ambiray.datasets.inputs import CSI, Input, describe_input, signal_for, usual_window_s
 from ambiray.datasets.reading import Reader
 from ambiray.datasets.sources import Signal
 from ambiray.models.settings import Plan, Settings
 
 Arrays = dict[str, jax.Array]
-_PACKETS = 100
 
 
 class Network(nnx.Module):
@@ -44,12 +43,8 @@ class Design(abc.ABC):
     sees_poses: bool = False
 
     def defaults(self, reader: Reader, radios: dict[str, str], target: str) -> dict[str, Any]:
-        """Settings that follow from the data: here, windows of 100 samples or a whole episode."""
-        steps = {radio: step for radio in radios.values() if (step := reader.step_s(radio))}
-        radio = min(steps, key=steps.__getitem__, default=None)
-        if radio is None:
-            return {"window_s": max(reader.span_s("labels"), 0.1)}
-        return {"window_s": round(min(_PACKETS * steps[radio], reader.span_s(radio)), 6)}
+        """Settings that follow from the data."""
+        return {"window_s": usual_window_s(reader, list(radios.values()))}
 
     def step_s(self, window_s: float) -> float:
         return window_s / 2

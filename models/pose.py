@@ -1,6 +1,7 @@
 """What the networks that see masks and keypoints share."""
 
 import abc
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -41,7 +42,7 @@ def start_sparse(head: Head, random: np.random.Generator) -> None:
 
 
 class PoseNetwork(Network):
-    def __init__(self, plan: Plan, settings: PoseSettings) -> None:
+    def __init__(self, plan: Plan, settings: Any) -> None:
         self.target, self.settings = plan.target, settings
 
     @abc.abstractmethod

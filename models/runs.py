@@ -13,9 +13,9 @@ import jax
 import numpy as np
 from pydantic import ValidationError
 
+from ambiray.datasets.inputs import Frozen
 from ambiray.models.settings import Plan
 from ambiray.scenes import InputError
-from ambiray.scenes.fields import Section
 from ambiray.scenes.files import read_text
 from ambiray.scenes.messages import explain
 
@@ -26,7 +26,7 @@ Stored = dict[str, np.ndarray]
 Seen = dict[str, list[tuple[float, float] | None]]
 
 
-class Record(Section):
+class Record(Frozen):
     run_format_version: int = FORMAT_VERSION
     ambiray_version: str
     plan: Plan

@@ -7,9 +7,9 @@ from typing import Annotated, Any, Literal, TypeVar
 from pydantic import Field, ValidationError
 
 from ambiray.datasets.batching import CACHE_MB
-from ambiray.datasets.inputs import Input
+from ambiray.datasets.inputs import Frozen, Input
 from ambiray.scenes import InputError
-from ambiray.scenes.fields import Count, Number, Positive, Section, Share
+from ambiray.scenes.fields import Count, Number, Positive, Share
 from ambiray.scenes.messages import explain
 
 Several = Annotated[Count, Field(ge=1)]
@@ -19,7 +19,7 @@ Dropout = Annotated[Number, Field(ge=0, lt=1)]
 Width = Annotated[Count, Field(ge=8, le=4096, multiple_of=8)]
 
 
-class Settings(Section):
+class Settings(Frozen):
     """Keys without a default take one from the model or from the data."""
 
     window_s: Annotated[Positive, Field(le=3600)] | None = None
@@ -49,7 +49,7 @@ INCIDENTAL = ("devices", "checkpoint_s")
 # These say how one training goes, so fine-tuning does not inherit them.
 OF_ONE_TRAINING = (
     *("step_s", "max_gap_s", "episodes", "cache_mb", "test", "validation", "gap_s", "epochs"),
-    *("steps", "batch_size", "learning_rate", "schedule", "weight_decay", *INCIDENTAL),
+    *("steps", "batch_size", "learning_rate", "schedule", "weight_decay", "mirror", *INCIDENTAL),
 )
 S = TypeVar("S", bound=Settings)
 
@@ -67,7 +67,7 @@ def checked(kind: type[S], values: Mapping[str, Any]) -> S:
         raise InputError(": ".join(explain(failure, []))) from None
 
 
-class Plan(Section):
+class Plan(Frozen):
     """All that is needed to rebuild a network and to prepare its input."""
 
     model: str
