@@ -14,7 +14,6 @@ import subprocess
 import sys
 import tempfile
 import time
-from pathlib import Path
 
 SNAPSHOTS = 800  # in an episode of ars-walk
 ROUNDS = 3
@@ -63,41 +62,22 @@ def two_bounces():
     }
 
 
-def sionna_side():
-    if "DRJIT_LIBLLVM_PATH" not in os.environ:  # Sionna RT aborts under LLVM 14 and 15
-        for library in sorted(Path("/usr/lib").glob("*/libLLVM*19*.so*"))[:1]:
-            os.environ["DRJIT_LIBLLVM_PATH"] = str(library)
-    import numpy as np
-    import trimesh
-    from sionna import rt
+def traced(recipe, episode, radio, time_s, warm):
+    """Sionna RT's seconds for each snapshot, once its kernels are compiled."""
+    from sionna_scene import tracer
 
     from ambiray.scenes import build_scene, load_recipe
 
-    person = build_scene(load_recipe("ars-walk").episode(0, 0)).people[0]
-    origin, vertices = person.place(np.array([3.0]))
-    body = trimesh.Trimesh(vertices[:, 0].T + origin, person.shape.faces)
-    room = trimesh.creation.box(bounds=[[0, 0, 0], [6, 7, 3]])
-    skin = rt.RadioMaterial("skin", 0.1, 38.12, 1.418, scattering_coefficient=0.7)
-    materials = {"room": rt.ITURadioMaterial("wall", "concrete", 0.2), "body": skin}
-    scene = rt.load_scene()
-    with tempfile.TemporaryDirectory() as folder:
-        for name, mesh in (("room", room), ("body", body)):
-            mesh.export(file := f"{folder}/{name}.ply")
-            scene.edit(add=rt.SceneObject(fname=file, name=name, radio_material=materials[name]))
-    scene.frequency = 2.35e9
-    scene.tx_array = rt.PlanarArray(num_rows=1, num_cols=1, pattern="iso", polarization="V")
-    scene.rx_array = rt.PlanarArray(num_rows=2, num_cols=4, pattern="iso", polarization="V")
-    scene.add(rt.Transmitter("tx", position=[3, 0.3, 1.2]))
-    scene.add(rt.Receiver("rx", position=[3.05, 0.3, 1.2]))
-    solver, walker = rt.PathSolver(), scene.get("body")
+    drawn = load_recipe(recipe).episode(0, episode)
+    trace = tracer(drawn.setup, build_scene(drawn), radio, time_s)
+    return [
+        timed(lambda: trace().cir(normalize_delays=False, out_type="numpy"))
+        for _ in range(warm + 30)
+    ][warm:]
 
-    def snapshot():
-        walker.position = walker.position + np.array([0, -0.005, 0])
-        settings = {"max_depth": 2, "samples_per_src": 10**5, "refraction": False}
-        paths = solver(scene, diffuse_reflection=True, synthetic_array=True, **settings)
-        paths.cir(normalize_delays=False, out_type="numpy")
 
-    return {"seconds": [timed(snapshot) for _ in range(70)][10:]}
+def sionna_side():
+    return {"seconds": traced("ars-walk", 0, "ars", 3.0, 20)}
 
 
 def apart(side, cache):

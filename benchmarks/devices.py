@@ -13,6 +13,7 @@ import numpy as np
 
 ARRAY = {"position": [5, 2, 1.2], "array": {"rows": 4, "columns": 4}}
 LINK = {"kind": "sounder", "carrier_hz": 60.48e9, "tx": {"position": [1, 1, 1.5]}, "rx": ARRAY}
+ENDS = {"tx": {"position": [1, 1, 1.5]}, "rx": {"position": [5, 6, 1.2]}, "impairments": "none"}
 CASES = {
     "ars-walk": {},
     "ars-walk, 60 s, four people": {
@@ -20,6 +21,8 @@ CASES = {
         "people": [{"count": 4, "motion": {"action": "wander"}}],
     },
     "60 GHz, 16 antennas": {"radios": {"ars": LINK}},
+    "beacons": {"radios": {"ars": {"kind": "beacon", "rate_hz": 100, **ENDS}}},
+    "40 beam sweeps": {"radios": {"ars": {"kind": "beam_training", "rate_hz": 10, **ENDS}}},
 }
 
 
@@ -34,7 +37,8 @@ def record(path):
             start = time.perf_counter()
             group = ambiray.simulate("ars-walk", set=changes)["ars"]
         found[f"{name} s"] = time.perf_counter() - start
-        found[name] = group["z" if "z" in group else "h"].values[0]
+        key = next(key for key in ("z", "h", "csi", "pdp") if key in group)
+        found[name] = 10 ** (group[key].values[0] / 20) if key == "pdp" else group[key].values[0]
     np.savez(path, **found)
 
 

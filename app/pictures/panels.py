@@ -70,7 +70,7 @@ def _doppler(group: xr.Dataset, signal: np.ndarray) -> Iterator[Panel]:
     signal = signal.reshape(len(signal), -1)
     signal = signal[:, :: -(-signal.shape[1] // 8)]
     filled, step = np.where(valid[:, None], signal, signal[valid].mean(0)), clock[1] - clock[0]
-    found = spectrogram(filled, 1 / step, window_s=max(0.35, 16 * step))
+    found = spectrogram(filled, 1 / step, window_s=min(max(0.35, 16 * step), len(clock) * step / 2))
     per_speed = 2 * float(group["carrier_hz"]) / SPEED_OF_LIGHT
     title = "Doppler" + f", 2/λ = {per_speed:.1f} Hz per m/s" * bool(np.isfinite(per_speed))
     label, times = "Doppler, approaching positive [Hz]", clock[0] + found.times

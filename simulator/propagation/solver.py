@@ -38,6 +38,11 @@ class Channel(NamedTuple):
     echo_power: Float[Any, " time"]  # of the bodies' paths, added without their phases
 
 
+def is_link(tx: Aerial, rx: Aerial) -> bool:
+    """Antennas at one position are a radar, and have no direct path."""
+    return not np.array_equal(tx.position, rx.position)
+
+
 class Solver:
     """One link through a scene, with all that does not change worked out."""
 
@@ -179,13 +184,10 @@ def channel(
     times: Float[np.ndarray, " time"],
     parameters: Parameters | None = None,
 ) -> Channel:
-    """With `parameters`, the result is a JAX array that `jax.grad` can follow back to them.
-
-    Antennas at one position are a radar, and have no direct path.
-    """
+    """With `parameters`, the result is a JAX array that `jax.grad` can follow back to them."""
     prepare()
     widest_m = 0 if scene.solver.exact else _ARRAY_RADIUS * math.sqrt(band.wavelength)
-    direct = not np.array_equal(tx.position, rx.position)
+    direct = is_link(tx, rx)
     xp: Any = np if parameters is None else jnp
 
     def solve(source: tuple[Aerial, np.ndarray], sink: tuple[Aerial, np.ndarray]) -> Channel:

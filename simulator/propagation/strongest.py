@@ -12,7 +12,7 @@ from ambiray.scenes.surfaces import Surface
 from ambiray.simulator.propagation.band import Band
 from ambiray.simulator.propagation.images import mirroring
 from ambiray.simulator.propagation.routes import transform
-from ambiray.simulator.propagation.solver import Solver
+from ambiray.simulator.propagation.solver import Solver, is_link
 from ambiray.simulator.runtime import precision, prepare
 
 
@@ -47,7 +47,7 @@ def strongest_paths(
     specular: list[list[Line]] = [[] for _ in times]
     echoes: list[list[Line]] = [[] for _ in times]
     with precision(differentiating=False):
-        solver = Solver(scene, *ends, band, None, not np.array_equal(tx.position, rx.position))
+        solver = Solver(scene, *ends, band, None, is_link(tx, rx))
         found = solver.targets(times)
         gains, shadows = solver.specular.gains, solver.specular.factors(found, len(times), 1)
         powers = (

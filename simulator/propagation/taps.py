@@ -21,7 +21,7 @@ from ambiray.simulator.propagation.algebra import Split, Vec, lag
 from ambiray.simulator.propagation.band import Band
 from ambiray.simulator.propagation.echoes import steering
 from ambiray.simulator.propagation.scattering import LegPair
-from ambiray.simulator.propagation.solver import Solver
+from ambiray.simulator.propagation.solver import Solver, is_link
 from ambiray.simulator.propagation.timeline import Timeline
 from ambiray.simulator.runtime import in_parallel, kernel, precision, prepare
 
@@ -130,7 +130,9 @@ def _strongest(pairs: list[LegPair], key: int, line: DelayLine, dropped: float) 
 class _Rays:
     def __init__(self, scene: Scene, tx: Aerial, rx: Aerial, carrier_hz: float, line: DelayLine):
         nodes = _NODE * carrier_hz * np.array([0.0, -1, 1])
-        self.solver = solver = Solver(scene, tx, rx, Band(carrier_hz, np.zeros(1)), None, True)
+        self.solver = solver = Solver(
+            scene, tx, rx, Band(carrier_hz, np.zeros(1)), None, is_link(tx, rx)
+        )
         solver.link = dataclasses.replace(solver.link, shared=False)
         self.line, self.pairs = line, len(tx.elements) * len(rx.elements)
         # Within the band, each element pair's gain is a parabola. Its terms take derivatives.
@@ -138,7 +140,9 @@ class _Rays:
         batches = solver.specular.batches(
             dataclasses.replace(solver.link, band=Band(carrier_hz, nodes))
         )
-        gains = np.reshape([gains for gains, _ in batches], (-1, 3, self.pairs))[: len(lengths)]
+        gains = np.array([gains for gains, _ in batches], "F").reshape(-1, 3, self.pairs)[
+            : len(lengths)
+        ]
         undone = np.exp(2j * np.pi * np.outer(lengths, nodes) / SPEED_OF_LIGHT).astype("F")
         middle, low, high = np.moveaxis(gains * undone[..., None], 1, 0)
         step = np.complex64(2j * np.pi * nodes[2] / line.rate_hz)
