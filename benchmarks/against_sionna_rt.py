@@ -62,22 +62,23 @@ def two_bounces():
     }
 
 
-def traced(recipe, episode, radio, time_s, warm):
-    """Sionna RT's seconds for each snapshot, once its kernels are compiled."""
+def traced(recipe, episode, radio, time_s):
+    """Sionna RT's seconds for a snapshot. The quickest counts, since many compile a kernel."""
     from sionna_scene import tracer
 
     from ambiray.scenes import build_scene, load_recipe
 
     drawn = load_recipe(recipe).episode(0, episode)
     trace = tracer(drawn.setup, build_scene(drawn), radio, time_s)
-    return [
-        timed(lambda: trace().cir(normalize_delays=False, out_type="numpy"))
-        for _ in range(warm + 30)
-    ][warm:]
+
+    def snapshot():
+        trace().cir(normalize_delays=False, out_type="numpy")
+
+    return min(timed(snapshot) for _ in range(30))
 
 
 def sionna_side():
-    return {"seconds": traced("ars-walk", 0, "ars", 3.0, 20)}
+    return {"seconds": [traced("ars-walk", 0, "ars", 3.0)]}
 
 
 def apart(side, cache):

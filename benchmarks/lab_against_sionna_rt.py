@@ -47,10 +47,7 @@ def ours(name, changes):
 
 
 def main():
-    theirs = {
-        name: statistics.median(traced("lab", EPISODE, name, 0.0, 30))
-        for name in ("wifi", "mmwave")
-    }
+    theirs = {name: traced("lab", EPISODE, name, 0.0) for name in ("wifi", "mmwave")}
     for case, (name, changes) in CASES.items():
         solving, receiving = ours(name, changes)
         print(

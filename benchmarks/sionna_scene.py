@@ -43,10 +43,12 @@ def _meshes(setup, scene, time_s):
 def tracer(setup, scene, radio, time_s=0.0):
     """A function that moves each body by 5 mm and traces again, with the radio's own elements."""
     carrier_hz, traced = setup.radios[radio].carrier_hz, rt.load_scene()
+    materials = {}  # shared where they can be, since Sionna RT slows with their number
     with tempfile.TemporaryDirectory() as folder:
         for name, mesh, slab, scattering in _meshes(setup, scene, time_s):
             mesh.export(file := f"{folder}/{name}.ply")
-            material = _material(name, slab.material, carrier_hz, slab.thickness, scattering)
+            kind = slab.material, carrier_hz, slab.thickness, scattering
+            material = materials[kind] = materials.get(kind) or _material(name, *kind)
             traced.edit(add=rt.SceneObject(fname=file, name=name, radio_material=material))
     traced.frequency = carrier_hz
     tx, rx = scene.aerials[radio]
