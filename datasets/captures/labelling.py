@@ -1,6 +1,7 @@
 """Putting label files on an episode's clock, and counting what they leave out."""
 
 import functools
+import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
@@ -22,6 +23,7 @@ from ambiray.simulator.receivers import Field
 
 _EDGE_S = 1e-6  # a frame on the border of two intervals belongs to the later
 _MAX_FRAMES = 10**8
+Scope = list[tuple[Take, str]]  # episodes, each with the radio whose samples labels may count
 
 
 class Spans(NamedTuple):
@@ -108,7 +110,7 @@ def _by_frame(take: Take, radio: str, rows: Rows) -> tuple[np.ndarray, np.ndarra
         return take.times[radio], np.where(numbers[row] == each.places, row, -1)
     if count == len(each.places):
         return take.times[radio], np.argsort(np.argsort(each.places))
-    if not each.places.max() < count <= each.records:
+    if not 0 <= count - 1 - each.places.max() <= each.dropped.total():
         raise InputError(
             f"it has {count:,} labels, but {take.entries[radio].path.name} has "
             f"{len(each.places):,} samples. Give one a line, under a header such as activity"
@@ -147,21 +149,32 @@ def _add_rows(book: Notebook, take: Take, radio: str, rows: Rows, offset_s: floa
     return used
 
 
+def _check_owned(names: list[Any], first_s: float, scope: Scope) -> None:
+    if len(scope) > 1 and not any(names) and first_s < UNIX_FROM_S:
+        raise InputError(
+            "it does not say which file each label is for. Add a file column, or name each "
+            "file's labels in a manifest"
+        )
+
+
 class Labeller:
     """Hands the label files' contents to the episodes that they speak of."""
 
     def __init__(self, takes: list[Take], camera: Camera, rate_hz: float | None, zones: Zones):
-        self.takes, self.camera, self.zones = takes, camera, zones
+        self.camera, self.zones = camera, zones
         self.rate_hz = rate_hz or ("rate_hz" in camera.model_fields_set and camera.rate_hz) or None
         self.books = {take.name: Notebook() for take in takes}
         self.unused: Counter[str] = Counter()
         self._read = functools.cache(self._parsed)
         self._names: dict[str, set[tuple[str, str]]] = defaultdict(set)
+        self._endings: dict[str, set[tuple[str, str]]] = defaultdict(set)
         for take in takes:
             for radio, entry in take.entries.items():
                 parts = entry.path.parts
                 for name in (entry.path.stem, *("/".join(parts[n:]) for n in range(len(parts)))):
                     self._names[name.lower()].add((take.name, radio))
+                if ending := re.search(r"\d+$", entry.path.stem):
+                    self._endings[ending[0]].add((take.name, radio))
                 for name, text in entry.classes.items():
                     self.books[take.name].add(name, _whole(text), f"episode {take.name}")
         self._names |= {
@@ -173,17 +186,16 @@ class Labeller:
         return read_video(path) if path.suffix.lower() == ".json" else read_rows(path)
 
     def _owner(self, name: str, numbered: bool) -> tuple[str, str] | None:
-        """The episode and radio that a file's name, an episode's name or its index stands for."""
+        """The episode and radio that a name stands for. If `numbered`, 3 also fits ars-3.dat."""
         path = PurePosixPath(name.replace("\\", "/").lower())
         found = self._names.get(str(path)) or self._names.get(path.name) or set()
-        if not found and numbered and name.isdecimal() and int(name) < len(self.takes):
-            return self.takes[int(name)].name, next(iter(self.takes[int(name)].entries))
+        found = found or (self._endings.get(name, set()) if numbered else set())
         if len({take for take, _ in found}) > 1:
             raise InputError(f"{name} fits several episodes. Give its folder too")
         return min(found, default=None)
 
     def _shares(
-        self, names: list[Any], scope: list[tuple[Take, str]], numbered: bool = False
+        self, names: list[Any], scope: Scope, numbered: bool = False
     ) -> list[tuple[Take, str, np.ndarray]]:
         """The rows of each episode in the scope. Rows that name no episode belong to all."""
         if not any(names) or (len(scope) == 1 and numbered and len(set(names)) == 1):
@@ -192,20 +204,20 @@ class Labeller:
         rows, takes = defaultdict(list), {take.name: take for take, _ in scope}
         for index, name in enumerate(names):
             rows[owners[name]].append(index)
-        if unknown := len(rows.pop(None, [])):
-            self.unused["naming no imported file"] = max(
-                unknown, self.unused["naming no imported file"]
-            )
-        shares = [
-            (takes[n], radio, np.array(own)) for (n, radio), own in rows.items() if n in takes
-        ]  # type: ignore[misc]
+        stray = "naming no imported file"
+        self.unused[stray] = max(len(rows.pop(None, [])), self.unused[stray])
+        wanted = {owner: own for owner, own in rows.items() if owner and owner[0] in takes}
+        shares = [(takes[name], radio, np.array(own)) for (name, radio), own in wanted.items()]
         if not shares:
             raise InputError(f"it names none of the imported files, but such as {names[0]}")
         return shares
 
-    def _add_video(self, video: Video, scope: list[tuple[Take, str]], offset_s: float) -> None:
+    def _add_video(self, video: Video, scope: Scope, offset_s: float) -> None:
+        if not (names := [picture.episode for picture in video.pictures]):
+            raise InputError("it holds no labels")
+        _check_owned(names, video.pictures[0].time_s or 0.0, scope)
         self.unused["detections of a low score"] += video.weak
-        for take, _, rows in self._shares([p.episode for p in video.pictures], scope, True):
+        for take, _, rows in self._shares(names, scope, numbered=True):
             pictures = [video.pictures[row] for row in rows]
             whole = footage_of(video, pictures, self.camera, self.rate_hz, self.zones)
             shift_s = _shift(take, whole.seconds, offset_s)
@@ -217,35 +229,25 @@ class Labeller:
                 raise InputError(f"episode {take.name} already has a video's labels")
             self.books[take.name].footage = whole.where(inside, shift_s)
 
-    def add(self, path: Path, scope: list[tuple[Take, str]], offset_s: float) -> None:
+    def _add_table(self, table: Rows, scope: Scope, offset_s: float) -> None:
+        names = [None] * len(table.lines) if table.files is None else list(table.files)
+        if table.keys or len(names) > 1:
+            _check_owned(names, table.keys.get("start", table.keys.get("time", [0]))[0], scope)
+        offered, used = np.zeros((2, len(names)), bool)
+        for take, radio, rows in self._shares(names, scope):
+            book, offered[rows] = self.books[take.name], True
+            used[rows] |= _add_rows(book, take, radio, table.where(rows), offset_s)
+        if not used.any():
+            raise InputError("none of its labels lies within the capture. Check the offset")
+        self.unused["outside the capture"] += int((offered & ~used).sum())
+
+    def add(self, path: Path, scope: Scope, offset_s: float) -> None:
         found = self._read(path)
         try:
             if isinstance(found, Video):
-                names, times = (
-                    [p.episode for p in found.pictures],
-                    [p.time_s for p in found.pictures],
-                )
+                self._add_video(found, scope, offset_s)
             else:
-                names = [None] * len(found.lines) if found.files is None else list(found.files)
-                times = list(found.keys.get("start", found.keys.get("time", [0])))
-            dated = all(time and time > UNIX_FROM_S for time in times[:1])
-            single = isinstance(found, Rows) and not found.keys and len(names) == 1
-            if not names:
-                raise InputError("it holds no labels")
-            if len(scope) > 1 and not (any(names) or dated or single):
-                raise InputError(
-                    "it does not say which file each label is for. Add a file column, or name each "
-                    "file's labels in a manifest"
-                )
-            if isinstance(found, Video):
-                return self._add_video(found, scope, offset_s)
-            offered, used = np.zeros((2, len(names)), bool)
-            for take, radio, rows in self._shares(names, scope):
-                book, offered[rows] = self.books[take.name], True
-                used[rows] |= _add_rows(book, take, radio, found.where(rows), offset_s)
-            if not used.any():
-                raise InputError("none of its labels lies within the capture. Check the offset")
-            self.unused["outside the capture"] += int((offered & ~used).sum())
+                self._add_table(found, scope, offset_s)
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
 

@@ -27,7 +27,6 @@ radios:
     impairments: esp32
     distortion_db: {uniform: [-33, -26]}
     loss: {uniform: [0.05, 0.45]}
-    traffic: {uniform: [0, 0.5]}
     tx:
       position: {uniform: [[2.65, 1.8, 0.75], [2.95, 2.2, 1.2]]}
       pattern: dipole

@@ -214,3 +214,13 @@ def test_compressed_masks_decode_as_in_pycocotools(seed, share):
     runs = Runs(size=packed["size"], counts=packed["counts"].decode())
     np.testing.assert_array_equal(region(runs, (14, 150), (14, 150)), mask)
     np.testing.assert_array_equal(region(runs, (14, 150), (7, 5)), coarse)
+
+
+def test_images_find_their_capture_by_its_number_and_not_by_its_place(load, folder):
+    files = [
+        (folder / old).rename(new) for old, new in (("a.pcap", "r-10.pcap"), ("b.pcap", "r-2.pcap"))
+    ]
+    images = [{"id": n, "episode": n, "time_s": 0.5} for n in (0, 1, 2, 10)]
+    people = [{"image_id": n, "activity": "abc"[n % 3]} for n in (0, 1, 2, 10)]
+    tree = load({"images": images, "annotations": people}, files, name="l.json")
+    assert named(tree, "activity") == ["b", "c"]
