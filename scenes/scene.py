@@ -46,6 +46,11 @@ class Scene:
     def bodies(self) -> tuple[Body, ...]:
         return (*self.people, *self.objects)
 
+    @property
+    def resting(self) -> bool:
+        """Whether nothing moves but by breathing and swaying."""
+        return all(body.pace < 1 for body in self.bodies)
+
 
 def on_boundary(surface: Surface, box: Float[np.ndarray, "2 3"]) -> bool:
     corners = surface.lift(surface.edges[:, 0])

@@ -66,8 +66,11 @@ class Solver:
             self.tail = DiffuseTail(building, self.link, settings.tail, partitions)
         self.bodies = [body.for_wavelength(band.wavelength) for body in scene.bodies]
         aperture = tx.radius + rx.radius
+        # People at rest change the channel so little that only single faces get that change right.
+        faint = scene.resting and not band.noisy
         self.sizes = [
-            1 if settings.exact else targets.patch_size(b, aperture, band) for b in self.bodies
+            1 if settings.exact or (faint and b.pace) else targets.patch_size(b, aperture, band)
+            for b in self.bodies
         ]
         self.outputs = band.outputs, len(rx.elements), len(tx.elements)
 

@@ -46,11 +46,8 @@ class Target(NamedTuple):
 def patch_size(body: Body, aperture_m: float, band: Band) -> int:
     """How many faces may share one direction to the arrays, one delay and one shade.
 
-    `aperture_m` is the sum of the two arrays' radii. Someone at rest changes the channel so
-    little that only single faces get that change right.
+    `aperture_m` is the sum of the two arrays' radii.
     """
-    if 0 < body.pace < 1 and not band.noisy:
-        return 1
     slope = 2 * math.pi * aperture_m / (band.wavelength * _RANGE_M) + 2 * band.spread
     penumbra = math.sqrt(band.wavelength * _LIMB_GAP_M)
     radius = min(_PATCH_RADIUS_M, penumbra, _PHASE_ERROR / (slope + 1e-9))

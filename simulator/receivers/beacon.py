@@ -2,6 +2,7 @@
 
 import numpy as np
 from jaxtyping import Complex, Float
+from scipy.interpolate import CubicSpline
 
 from ambiray.scenes.antennas import link_aerials
 from ambiray.scenes.wifi import SPACING_HZ, Beacon
@@ -18,14 +19,19 @@ Responses = Complex[np.ndarray, "time subcarrier rx tx"]
 
 
 def _channel(radio: Beacon, job: Job, packets: link.Packets, numbers: np.ndarray) -> Responses:
-    senders, noisy = [job.tx], radio.impairments != "none" and radio.rate_hz < _FEW_PACKETS_HZ
+    senders, few = [job.tx], radio.rate_hz < _FEW_PACKETS_HZ
+    # Uneven times are solved one by one. Where nothing moves fast, even ones serve as well.
+    smooth = radio.traffic and not few and job.scene.resting
     if radio.spoofer:
         senders.append(link_aerials(radio.spoofer.tx, radio.rx, radio.carrier_hz, "spoofer")[0])
     h = np.zeros((len(job.times), len(numbers), *radio.sample_shape[1:]), np.complex64)
     for index, tx in enumerate(senders[: len(job.times)]):
         own = packets.transmitter == index
-        sent = job._replace(tx=tx, times=packets.times[own])
-        h[own] = sound(sent, radio.carrier_hz, tuple(numbers * SPACING_HZ), noisy=noisy)
+        times = packets.times[own]
+        sent = job._replace(tx=tx, times=job.times[own] if smooth and len(times) > 1 else times)
+        noisy = few and radio.impairments != "none"
+        solved = sound(sent, radio.carrier_hz, tuple(numbers * SPACING_HZ), noisy=noisy)
+        h[own] = solved if sent.times is times else CubicSpline(sent.times, solved)(times)
     return h * link.filter_response(radio, numbers, job.stream("ripple")).astype(np.float32)
 
 

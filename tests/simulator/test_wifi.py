@@ -206,3 +206,14 @@ def test_built_in_recipes_build_and_have_balanced_classes(name):
         _, counts = np.unique([e.setup.classes[key] for e in episodes], return_counts=True)
         assert len(counts) > 1 and len(set(counts)) == 1
     assert all(len(build_scene(e).people) == len(e.setup.people) for e in episodes[-2:])
+
+
+def test_a_resting_person_heard_by_late_beacons_matches_the_exact_sum():
+    keys = {"impairments": "none", "traffic": 1, "rate_hz": 40, "subcarriers": [-26, 26]}
+    fast, exact = (
+        heard("beacon", keys, 1.6, people=[{"position": [3, 2.4]}], solver={"exact": exact})[
+            "csi"
+        ].values
+        for exact in (False, True)
+    )
+    assert db(np.mean(np.abs(fast - exact) ** 2) / exact.var(0).mean()) < -30
