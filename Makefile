@@ -9,7 +9,7 @@ demo: $(VENV)/.user
 	$(BIN)/ambiray show out/ars-walk.zarr --out out/ars-walk.png --overwrite
 
 test: $(VENV)/.developer
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist worksteal
 
 # mypy cannot follow an editable install of this layout, so it reads a folder of links.
 lint: $(VENV)/.developer
