@@ -1,7 +1,7 @@
 """Finding the usable windows of datasets."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -30,6 +30,16 @@ def _centres(signals: list[Signal], episode: int, window_s: float, step_s: float
     return np.arange(lowest, (end - window_s) / step_s + 1e-6) * step_s + window_s / 2
 
 
+def _chosen(reader: Reader, only: Mapping[str, Sequence[str]]) -> np.ndarray:
+    chosen = np.ones(reader.episodes, bool)
+    for field, wanted in only.items():
+        chosen &= np.isin(values := reader.field(field), wanted)
+        if not chosen.any():
+            known = ", ".join(sorted(set(values))[:20])
+            raise InputError(f"only: {reader.name} has no such episode. Its {field} is {known}.")
+    return chosen
+
+
 def find_windows(
     sources: list[list[Source]],
     window_s: float,
@@ -37,6 +47,7 @@ def find_windows(
     *,
     labels: Sequence[str] | None = None,
     episodes: int | None = None,
+    only: Mapping[str, Sequence[str]] | None = None,
     cache_mb: float = CACHE_MB,
 ) -> Windows:
     """Every window that all sources can fill. `labels` names each dataset's class, if any."""
@@ -49,7 +60,7 @@ def find_windows(
         readers.append(reader := signals[0].reader)
         names = class_labels(reader)[labels[index]] if labels else []
         shared = np.array([classes.setdefault(name, len(classes)) for name in names] + [-1])
-        for episode in range(min(reader.episodes, episodes or reader.episodes)):
+        for episode in _chosen(reader, only or {})[:episodes].nonzero()[0]:
             centres = _centres(signals, episode, window_s, step_s)
             for source in own:
                 centres = centres[source.usable(episode, centres)]

@@ -42,6 +42,7 @@ class Reader:
         }
         self._folder = None if given else locate(self.name)
         self._arrays: dict[str, Any] = {}
+        self._contents: dict[int, str] = {}
 
     def has(self, group: str, variable: str) -> bool:
         return group in self.tree.children and variable in self.tree[group].data_vars
@@ -122,23 +123,29 @@ class Reader:
             if len(array.attrs.get("names", ())) and array.dims[:2] == ("episode", "time")
         }
 
-    @functools.cached_property
-    def _origin(self) -> str | None:
-        """What decides the episodes of a simulated dataset."""
-        if not self.has("labels", "velocity"):
-            return None
-        return json.dumps([self.tree.attrs.get(key) for key in ("recipe", "seed")])
-
-    def identity(self, episode: int) -> str:
-        """The same for an episode wherever it is copied, and in whatever company it is imported."""
-        if self._origin:
-            content = f"{self._origin}{episode + self.tree.attrs.get('first_episode', 0)}".encode()
-        else:
+    def content(self, episode: int) -> str:
+        """A hash of the signal, which is the same in whatever company a capture is imported."""
+        if episode not in self._contents:
             radio = min(self.radios, key=lambda name: (self.radios[name], name))
             rows, _ = self.clock(radio, episode)
-            content = self.read(radio, self.signal(radio), episode)[rows].tobytes()
-            content = content or f"{self.name}{episode}".encode()
-        return hashlib.sha256(content).hexdigest()[:16]
+            values = self.read(radio, self.signal(radio), episode)[rows]
+            self._contents[episode] = _hash(values.tobytes() or f"{self.name}{episode}".encode())
+        return self._contents[episode]
+
+    @functools.cached_property
+    def origin(self) -> str | None:
+        """What decides a simulated store's episodes. A tree may have been cut or reordered."""
+        if self._folder is None or not self.has("labels", "velocity"):
+            return None
+        return _hash(json.dumps([self.tree.attrs.get(key) for key in ("recipe", "seed")]).encode())
+
+    def identity(self, episode: int) -> str:
+        """A simulated episode stays the same one on a machine that rounds differently."""
+        return f"{self.origin}-{episode}" if self.origin else self.content(episode)
+
+
+def _hash(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:16]
 
 
 def open_all(datasets: Datasets) -> list[Reader]:

@@ -59,12 +59,15 @@ def fluctuation(amplitudes: Amplitudes, *, keep_gain: bool = False) -> Features:
     level = shape.mean(-1, keepdims=True)
     shape = levelled(shape) if shape.shape[2] > 1 else shape
     # Scaled so that silent streams do not dilute the mean over streams.
-    changes = (shape - shape.mean(1, keepdims=True)) * np.sqrt(
-        heard.mean(-1, keepdims=True, dtype=np.float32)
-    )
+    share = heard.mean(-1, keepdims=True, dtype=np.float32)
+    changes = (shape - shape.mean(1, keepdims=True)) * np.sqrt(share)
     count = changes.shape[1]
     whole, half = _banded(changes, _BANDS), count // 2
-    powers = [whole.mean(-1), np.sqrt(whole).mean(-1) ** 2, _modes(changes)]
+    powers = [
+        whole.mean(-1),
+        np.sqrt(whole).mean(-1) ** 2 / share[:, 0].clip(1e-9),
+        _modes(changes),
+    ]
     for start in (0, half // 2, count - half):
         powers.append(_banded(changes[:, start : start + half], _BANDS // 2).mean(-1))
     for lag in np.unique(np.geomspace(1, max(count // 6, 1), 4).round().astype(int)):

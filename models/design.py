@@ -26,6 +26,9 @@ class Network(nnx.Module):
     def expand(self) -> None:
         """Put weights into the form that the layers use, once for all the pieces of a batch."""
 
+    def rearrange_for(self, heir: Any) -> None:
+        """Put weights into the shapes of a network that is about to be fine-tuned from them."""
+
     @abc.abstractmethod
     def loss(self, batch: Arrays) -> tuple[jax.Array, Arrays]:
         """The mean loss, and figures to log beside it."""

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 from flax import nnx
-from jaxtyping import Bool
 
 from ambiray.datasets.batching import Batch, Windows
 from ambiray.datasets.reading import Datasets, open_all
@@ -14,6 +13,7 @@ from ambiray.models import planning, runs
 from ambiray.models.classification import class_scores
 from ambiray.models.loop import Progress
 from ambiray.models.pose_labels import GROUPINGS
+from ambiray.models.seen import touched
 from ambiray.models.trained import Trained, joined
 from ambiray.scenes import InputError
 from ambiray.simulator.runtime import one_blas_thread
@@ -21,22 +21,8 @@ from ambiray.simulator.runtime import one_blas_thread
 _MOST_GROUPS, _RANGES = 50, 5
 
 
-def _touched(windows: Windows, identities: np.ndarray, seen: runs.Seen) -> Bool[np.ndarray, " n"]:
-    touched, reach = np.zeros(len(windows), bool), windows.window_s / 2 - 1e-6
-    for rows in windows.episode_rows():
-        for stretch in seen.get(identities[rows[0]], []):
-            start, end = stretch or (-np.inf, np.inf)
-            touched[rows] |= (windows.times[rows] + reach > start) & (
-                windows.times[rows] - reach < end
-            )
-    return touched
-
-
 def _part(windows: Windows, record: runs.Record, part: str) -> Windows:
-    identities = windows.identities()
-    trained, validated = (
-        _touched(windows, identities, record.seen[k]) for k in ("train", "validation")
-    )
+    trained, validated = (touched(windows, record.seen[key]) for key in ("train", "validation"))
     chosen = {
         "test": ~trained & ~validated,
         "validation": validated & ~trained,

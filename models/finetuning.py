@@ -41,6 +41,7 @@ def _carry_head(old: Head, new: Head) -> None:
 
 def carry_over(old: Network, new: Network, *, keep_head: bool) -> list[str]:
     """Copy the layers that both networks have in the same shape, and name their variables."""
+    old.rearrange_for(new)
     sources, heads = weights.variables(old), _heads(new)
     fitting = {
         name: name in sources and sources[name].shape == variable.shape
@@ -160,7 +161,10 @@ def finetune(
     plan = plan.changed(settings=plan.settings | {"learning_rate": float(rate)})
     beside, start = Path(out) / "scratch", training.Start(seen=parent.record.seen)
     training.fit(design, plan, split, parts, beside, start=start, overwrite=False, **options)
-    tuned, alone = (evaluate(one, datasets, input=input, model=model) for one in (out, beside))
+    same = {key: plan.settings[key] for key in ("episodes", "only")}
+    tuned, alone = (
+        evaluate(r, datasets, input=input, set=same, model=model) for r in (out, beside)
+    )
     rows = {
         key: {"finetuned": tuned[key], "scratch": alone[key], "gain": tuned[key] - alone[key]}
         for key in _HEADLINES

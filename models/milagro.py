@@ -51,6 +51,15 @@ class Experts(nnx.Module):
         self.kernel = nnx.Param(drawn(random, (count, flat, HIDDEN), flat**-0.5))
         self.bias = nnx.Param(filled(count * HIDDEN))
 
+    def select(self, chosen: Sequence[int]) -> None:
+        """Keep these experts, in this order."""
+        for variable, axis in ((self.filters, 2), (self.filter_bias, 0), (self.bias, 0)):
+            values = np.asarray(variable.get_value())
+            apart = values.reshape(*values.shape[:-1], *[2] * bool(axis), self.count, -1)
+            variable.set_value(apart.take(chosen, axis).reshape(*values.shape[:-1], -1))
+        self.kernel.set_value(np.asarray(self.kernel.get_value()).take(chosen, 0))
+        self.count = len(chosen)
+
     def __call__(self, x: Float[Array, "batch step input"]) -> Float[Array, "expert batch hidden"]:
         batch, steps, _ = x.shape
         taps = product(x.reshape(batch * steps, -1), self.filters[...]).reshape(batch, steps, 2, -1)
@@ -93,6 +102,7 @@ class MilagroNetwork(Classifier):
     def __init__(self, plan: Plan, settings: MilagroSettings, random: np.random.Generator) -> None:
         coarse = sorted(set(plan.coarse.values()))
         self.bands, self.routing = tuple(plan.inputs), settings.routing
+        self.coarse = tuple(coarse)
         self.routed = len(self.bands) == 2 and settings.fusion == "routed"
         owners = {"wifi": dict.fromkeys(plan.classes, 0), "mmwave": dict.fromkeys(plan.classes, 0)}
         if coarse:
@@ -102,6 +112,12 @@ class MilagroNetwork(Classifier):
         self.blocks = nnx.Dict(
             {k: Block(k, plan.shapes[k], owners[k], settings.dropout, random) for k in self.bands}
         )
+
+    def rearrange_for(self, heir: Any) -> None:
+        """An expert passes to its coarse class by name, and the first one to any new class."""
+        if "wifi" in self.bands and "wifi" in heir.bands:
+            chosen = [self.coarse.index(name) if name in self.coarse else 0 for name in heir.coarse]
+            self.blocks["wifi"].experts.select(chosen or [0])
 
     def _within(self, logits: Array, coarse: Array) -> Float[Array, "batch classes"]:
         return jnp.where(

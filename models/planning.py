@@ -168,6 +168,7 @@ def read_windows(
         settings.step_s,
         labels=labels,
         episodes=settings.episodes,
+        only=settings.only,
         cache_mb=settings.cache_mb,
     )
     if not len(found):

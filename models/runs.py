@@ -14,6 +14,7 @@ import numpy as np
 from pydantic import ValidationError
 
 from ambiray.datasets.inputs import Frozen
+from ambiray.models.seen import Seen
 from ambiray.models.settings import Plan
 from ambiray.scenes import InputError
 from ambiray.scenes.files import read_text
@@ -22,8 +23,6 @@ from ambiray.scenes.messages import explain
 FORMAT_VERSION = 1
 RECORD, CURVES, _CHECKPOINT, _DIGEST = "run.json", "curves.csv", "checkpoint-", "digest"
 Stored = dict[str, np.ndarray]
-# For each episode's identity, the stretches of it in seconds. None stands for all of it.
-Seen = dict[str, list[tuple[float, float] | None]]
 
 
 class Record(Frozen):

@@ -9,7 +9,7 @@ from pydantic import Field, ValidationError
 from ambiray.datasets.batching import CACHE_MB
 from ambiray.datasets.inputs import Frozen, Input
 from ambiray.scenes import InputError
-from ambiray.scenes.fields import Count, Number, Positive, Share
+from ambiray.scenes.fields import Count, Label, Number, Positive, Share
 from ambiray.scenes.messages import explain
 
 Several = Annotated[Count, Field(ge=1)]
@@ -27,6 +27,7 @@ class Settings(Frozen):
     rate_hz: Positive | None = None
     max_gap_s: Positive | None = None
     episodes: Several | None = None  # only the first so many of each dataset
+    only: dict[str, list[Label]] | None = None  # the values that fields of `episodes` may have
     cache_mb: Positive = CACHE_MB
 
     test: Share = 0.2
@@ -48,7 +49,17 @@ class Settings(Frozen):
 INCIDENTAL = ("devices", "checkpoint_s")
 # These say how one training goes, so fine-tuning does not inherit them.
 OF_ONE_TRAINING = (
-    *("step_s", "max_gap_s", "episodes", "cache_mb", "test", "validation", "gap_s", "epochs"),
+    *(
+        "step_s",
+        "max_gap_s",
+        "episodes",
+        "only",
+        "cache_mb",
+        "test",
+        "validation",
+        "gap_s",
+        "epochs",
+    ),
     *("steps", "batch_size", "learning_rate", "schedule", "weight_decay", "mirror", *INCIDENTAL),
 )
 S = TypeVar("S", bound=Settings)

@@ -19,7 +19,16 @@ from ambiray.models.settings import checked
 from ambiray.scenes import InputError
 from ambiray.simulator.runtime import prepare
 
-_READING = ("step_s", "max_gap_s", "episodes", "cache_mb", "batch_size", "devices", "routing")
+_READING = (
+    "step_s",
+    "max_gap_s",
+    "episodes",
+    "only",
+    "cache_mb",
+    "batch_size",
+    "devices",
+    "routing",
+)
 
 
 def joined(batches: list[Batch]) -> Batch:
@@ -49,8 +58,8 @@ class Trained:
             )
         self.design = planning.design_of(plan.model if module is None else module, plan.target)
         changes = dict(changes or {})
-        # The training's own limit on episodes says nothing of another dataset.
-        values = plan.settings | {"episodes": None, "devices": None} | changes
+        # The training's own choice of episodes says nothing of another dataset.
+        values = plan.settings | {"episodes": None, "only": None, "devices": None} | changes
         self.settings = checked(self.design.settings, values)
         if fixed := [key for key in changes if key not in _READING]:
             raise InputError(

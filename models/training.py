@@ -20,6 +20,7 @@ from ambiray.datasets.writing import claimed
 from ambiray.models import loop, planning, runs
 from ambiray.models.design import Design, Network
 from ambiray.models.layers import Standardiser
+from ambiray.models.seen import Seen, seen_in
 from ambiray.models.settings import INCIDENTAL, Plan
 from ambiray.scenes import InputError
 from ambiray.simulator.runtime import one_blas_thread, prepare
@@ -42,7 +43,7 @@ class Start:
 
     initialise: Callable[[Network, Windows], Collection[str]] = _from_scratch
     origin: dict[str, Any] | None = None
-    seen: dict[str, runs.Seen] = field(default_factory=dict)
+    seen: dict[str, Seen] = field(default_factory=dict)
 
 
 def split_windows(
@@ -60,15 +61,6 @@ def split_windows(
     if shots:
         parts["train"] = parts["train"].take(few_shots(parts["train"], shots, seed))
     return split, parts
-
-
-def _seen(part: Windows, split: str, gap_s: float, before: runs.Seen) -> runs.Seen:
-    seen, identities = dict(before), part.identities()
-    for rows in part.episode_rows():
-        reach, key = part.window_s / 2 + gap_s, str(identities[rows[0]])
-        stretch = (float(part.times[rows[0]] - reach), float(part.times[rows[-1]] + reach))
-        seen[key] = [*seen.get(key, []), stretch if split == "time" else None]
-    return seen
 
 
 def _steps(design: Design, settings: Any, windows: int) -> int:
@@ -147,7 +139,9 @@ def fit(
         origin=start.origin,
         datasets=list(_datasets(parts)),
         seen={
-            key: _seen(parts[key], split, settings.gap_s, start.seen.get(key, {}))
+            key: seen_in(
+                parts[key], settings.gap_s if split == "time" else None, start.seen.get(key, {})
+            )
             for key in ("train", "validation")
         },
     )
