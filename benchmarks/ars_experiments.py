@@ -5,25 +5,18 @@ import csv
 import jax
 from experiments import Bench, figures
 
+# The Doppler model's steps take no longer than the transformer's. Both times are reported.
 SIZES = {
-    "quick": {"episodes": 40, "steps": 100, "batch_size": 16, "window_steps": 100, "step_s": 2.0},
-    "medium": {
-        "episodes": 640,
-        "steps": 1800,
-        "batch_size": 16,
-        "window_steps": 800,
-        "step_s": 1.0,
-    },
-    "full": {
-        "episodes": 864,
-        "steps": 16000,
-        "batch_size": 128,
-        "window_steps": 3000,
-        "step_s": 0.5,
-    },
+    size: dict(
+        zip(("episodes", "batch", "transformer", "doppler", "short", "step_s"), row, strict=True)
+    )
+    for size, row in {
+        "quick": (40, 16, 100, 500, 100, 2.0),
+        "medium": (640, 16, 1100, 6000, 400, 1.0),
+        "full": (864, 64, 20000, 60000, 10000, 0.5),
+    }.items()
 }
 WINDOWS_S = (0.8, 1.6, 4.0, 5.6)
-PILOT_STEPS = 200
 
 
 def _train(bench, model, name, **settings):
@@ -45,9 +38,7 @@ def _clock(run):
 
 
 def _doppler(bench, name, **settings):
-    return _train(
-        bench, "ars-doppler", name, batch_size=max(bench.size["batch_size"], 32), **settings
-    )
+    return _train(bench, "ars-doppler", name, batch_size=max(bench.size["batch"], 32), **settings)
 
 
 def _report(bench, run):
@@ -68,23 +59,17 @@ def _report(bench, run):
 
 
 def transformer(bench):
-    settings = {key: bench.size[key] for key in ("steps", "batch_size")}
+    settings = {"steps": bench.size["transformer"], "batch_size": bench.size["batch"]}
     return _report(bench, _train(bench, "ars-transformer", "ars-transformer", **settings))
 
 
 def doppler(bench):
-    """For as long as the transformer trained, going by the pace of a short run."""
-    settings = {key: bench.size[key] for key in ("steps", "batch_size")}
-    allowed_s = _clock(_train(bench, "ars-transformer", "ars-transformer", **settings))[-1][1]
-    pilot = _clock(_doppler(bench, "pilot", steps=PILOT_STEPS, validation=0))
-    (first, start), (last, end) = pilot[len(pilot) // 2], pilot[-1]
-    steps = int(max(allowed_s - start, start) * (last - first) / (end - start))
-    return _report(bench, _doppler(bench, "ars-doppler", steps=steps))
+    return _report(bench, _doppler(bench, "ars-doppler", steps=bench.size["doppler"]))
 
 
 def window_length(bench):
     """With the Doppler model, which learns enough in a short run to show the trend."""
-    steps = bench.size["window_steps"]
+    steps = bench.size["short"]
     runs = {s: _doppler(bench, f"window-{s}", window_s=s, steps=steps) for s in WINDOWS_S}
     return {f"{s} s": figures(_score(bench, run)) for s, run in runs.items()}
 

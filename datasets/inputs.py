@@ -32,6 +32,7 @@ class Input(Frozen):
     shape: tuple[int, ...]  # of one sample
     subcarriers_hz: tuple[float, ...] | None = None
     amplitude_only: bool = False
+    repeats_antennas: bool = False  # whether fewer antennas may fill the shape in turn
     elements: tuple[tuple[float, ...], ...] | None = None  # of an array, in wavelengths
 
 
@@ -93,7 +94,7 @@ def describe_input(
 def _csi_mapping(reader: Reader, radio: str, wanted: Input, shape: tuple[int, ...]) -> Transform:
     own_hz, wanted_hz = _offsets(reader, radio), np.array(wanted.subcarriers_hz)
     _, rx, tx = wanted.shape
-    if shape[1] < rx or shape[2] < tx:
+    if (shape[1] < rx or shape[2] < tx) and not wanted.repeats_antennas:
         raise InputError(
             f"{reader.name}: {radio} has {shape[1]} receiving and {shape[2]} transmitting "
             f"antennas, and {rx} and {tx} are needed"
@@ -108,8 +109,8 @@ def _csi_mapping(reader: Reader, radio: str, wanted: Input, shape: tuple[int, ..
         )
 
     def mapped(csi: np.ndarray) -> np.ndarray:
-        csi = csi[:, :, :rx, :tx].astype(np.complex64)
-        return onto_subcarriers(csi, own_hz, wanted_hz)
+        csi = csi.take(range(rx), 2, mode="wrap").take(range(tx), 3, mode="wrap")
+        return onto_subcarriers(csi.astype(np.complex64), own_hz, wanted_hz)
 
     return mapped
 

@@ -12,7 +12,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import nnx
-from jaxtyping import Array, Bool, Complex, Float
+from jaxtyping import Array, Complex, Float
 from pydantic import Field
 
 from ambiray.datasets.reading import Reader
@@ -59,7 +59,7 @@ class DopplerCube:
         return frame_ticks(samples, self.rate_hz, _SPACING_S, _FRAME_S)
 
     def moments(
-        self, z: Complex[Array, "batch time antenna"], measured: Bool[Array, "batch time"]
+        self, z: Complex[Array, "batch time antenna"]
     ) -> Float[Array, "moment batch frame band"]:
         """The bands run from receding to approaching. Then come slow changes between frames."""
         ticks = self.ticks(z.shape[1])
@@ -87,10 +87,10 @@ class DopplerCube:
         return self.array.moments(with_slow(real), with_slow(imag)) @ (member / member.sum(0))
 
     def __call__(
-        self, z: Complex[Array, "batch time antenna"], measured: Bool[Array, "batch time"]
+        self, z: Complex[Array, "batch time antenna"]
     ) -> tuple[Float[Array, "batch frame column feature"], Float[Array, "batch frame feature"]]:
         """What each direction holds, and the spectrogram. The gain of `z` makes no difference."""
-        moments = self.moments(z, measured)
+        moments = self.moments(z)
         power = moments[0] + 1e-30
         outermost = power[..., np.array([0, 2 * len(_EDGES) - 2])].min(-1)
         over_noise = power / jnp.exp(jnp.log(outermost).mean(1))[:, None, None]
@@ -161,7 +161,7 @@ class DopplerNetwork(PoseNetwork):
             start_sparse(head, random)
 
     def _columns(self, batch: Arrays) -> Float[Array, "batch column width"]:
-        cube, spectrogram = self.cube(batch["ars"], batch["ars_measured"])
+        cube, spectrogram = self.cube(batch["ars"])
         x = jax.nn.relu(dense(self.stem, cube) + dense(self.spectrum, spectrogram)[:, :, None])
         story = dense(self.code, x).swapaxes(1, 2).reshape(len(x), COLUMNS, -1)
         x = dense(self.embed, jnp.concatenate([story, x.mean(1)], -1))

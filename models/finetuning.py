@@ -10,6 +10,7 @@ import numpy as np
 from flax import nnx
 
 from ambiray.datasets.batching import Windows
+from ambiray.datasets.inputs import Input
 from ambiray.datasets.reading import Datasets, Reader, open_all
 from ambiray.models import loop, planning, training, weights
 from ambiray.models.design import Network
@@ -88,6 +89,12 @@ def _start(
     return training.Start(initialise, origin, parent.record.seen)
 
 
+def _known_form(known: Input, own: Input, *, own_rate: bool) -> Input:
+    fewer = bool(np.less(own.shape[1:], known.shape[1:]).any())
+    changed = {"radio": own.radio, "amplitude_only": own.amplitude_only, "repeats_antennas": fewer}
+    return known.model_copy(update=changed | ({"rate_hz": own.rate_hz} if own_rate else {}))
+
+
 def _plan(
     parent: Trained,
     reader: Reader,
@@ -100,15 +107,10 @@ def _plan(
     kept = {key: value for key, value in old.settings.items() if key not in OF_ONE_TRAINING}
     kept["learning_rate"] = _RATE_SHARE * design.settings().learning_rate
     plan = planning.make_plan(old.model, design, reader, input, target, kept | {**changes}, old)
-    inputs = {
-        key: old.inputs[key].model_copy(
-            update={"radio": own.radio, "amplitude_only": own.amplitude_only}
-            | ({"rate_hz": own.rate_hz} if "rate_hz" in changes else {})
-        )
-        if key in old.inputs and design.fits(old.inputs[key], own)
-        else own
-        for key, own in plan.inputs.items()
-    }
+    inputs = dict(plan.inputs)
+    for key, own in plan.inputs.items():
+        if key in old.inputs and design.fits(old.inputs[key], own):
+            inputs[key] = _known_form(old.inputs[key], own, own_rate="rate_hz" in changes)
     return design.adapted(plan.changed(inputs=inputs, coarse=old.coarse), changes)
 
 

@@ -25,7 +25,7 @@ def described(**texts):
     return Recording({k: Field((), np.array(v, object), "1", "") for k, v in texts.items()}, {}, {})
 
 
-def wifi_episode(random, name, names, rate_hz, subcarriers, report, amplitude_only):
+def wifi_episode(random, name, names, rate_hz, subcarriers, report, amplitude_only, rx):
     """A class's letter sets its delay and how fast it flutters, and its digit which beam is lit."""
     fine, coarse = "abc".index(name[0]), int(name[1])
     times, offsets = np.arange(round(0.4 * rate_hz)) / rate_hz, np.linspace(-8e6, 8e6, subcarriers)
@@ -37,7 +37,7 @@ def wifi_episode(random, name, names, rate_hz, subcarriers, report, amplitude_on
         size=csi.shape
     )
     csi = (np.abs(csi) if amplitude_only else csi).astype(np.complex64)[..., None, None]
-    signal = (("time", "subcarrier", "rx", "tx"), csi)
+    signal = (("time", "subcarrier", "rx", "tx"), csi.repeat(rx, 2))
     groups = {
         "episodes": described(subject=f"person {random.integers(3)}"),
         "wifi": group(times, "beacon", {"subcarrier": offsets}, csi=signal),
@@ -67,9 +67,10 @@ def wifi(tmp_path_factory):
         subcarriers=12,
         report=None,
         amplitude_only=False,
+        rx=1,
     ):
         random, path = np.random.default_rng(seed), tmp_path_factory.mktemp("data") / "wifi.zarr"
-        form = (names, rate_hz, subcarriers, report, amplitude_only)
+        form = (names, rate_hz, subcarriers, report, amplitude_only, rx)
         write(path, {}, (wifi_episode(random, name, *form) for name in names * each))
         return path
 

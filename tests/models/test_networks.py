@@ -14,7 +14,7 @@ QUICK = {"steps": 40, "batch_size": 8, "learning_rate": 0.003, "validation": 0}
 
 @pytest.fixture(scope="module")
 def bands(wifi):
-    return wifi(report="pdp")
+    return wifi(report="pdp", rx=2)
 
 
 @pytest.fixture(scope="module")
@@ -25,7 +25,7 @@ def milagro(bands, tmp_path_factory):
 
 
 def test_milagro_tells_classes_that_neither_band_tells_alone(milagro, bands, wifi, tmp_path):
-    fresh = wifi(each=4, seed=1, report="pdp")
+    fresh = wifi(each=4, seed=1, report="pdp", rx=2)
     scores = ambiray.evaluate(milagro, fresh)
     assert scores["hard_accuracy"] == scores["soft_accuracy"] == 1
     ambiray.train("milagro", bands, tmp_path / "late", set=QUICK | {"fusion": "late"})
@@ -43,8 +43,10 @@ def test_soft_routing_weighs_the_experts_and_hard_routing_picks_one(milagro):
 
 def test_milagro_finetunes_on_mikrotik_reports_and_on_amplitudes_alone(milagro, wifi, tmp_path):
     reports = wifi(each=3, seed=2, rate_hz=35, subcarriers=30, report="mikrotik")
-    with pytest.raises(ambiray.InputError, match=r"holds response of shape \(32,\), and pdp"):
+    with pytest.raises(ambiray.InputError, match="1 transmitting antennas, and 2 and 1 are needed"):
         ambiray.evaluate(milagro, reports)
+    with pytest.raises(ambiray.InputError, match=r"holds response of shape \(32,\), and pdp"):
+        ambiray.evaluate(milagro, wifi(each=1, report="mikrotik", rx=2))
     ambiray.finetune(milagro, reports, tmp_path / "reports", shots=1, freeze=True, set=QUICK)
     assert ambiray.evaluate(tmp_path / "reports", reports)["accuracy"] == 1
     key = "network.blocks.wifi.experts.kernel"
