@@ -178,7 +178,7 @@ def scaling(folder, episodes=150, warm=30):
 
 def growth(folder):
     """Whole processes, with filled caches."""
-    cases = {"base": (20, 4), "10 × episodes": (200, 4), "10 × duration": (20, 40)}
+    cases = {"base": (10, 4), "10 × episodes": (100, 4), "10 × duration": (10, 40)}
     base = None
     for name, (episodes, duration_s) in cases.items():
         keys = {"duration_s": duration_s, "people.0.motion": {"action": "walk"}}

@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import logging
+import math
 import os
 import subprocess
 import sys
@@ -14,7 +15,7 @@ from collections.abc import Iterator
 
 import dask
 from distributed import Client, Future, KilledWorker, LocalCluster
-from distributed.client import FutureCancelledError
+from distributed.client import ClosedClientError, FutureCancelledError
 
 from ambiray.datasets import store
 from ambiray.datasets.jobs import Rendered, render_parcel
@@ -79,30 +80,32 @@ class _Processes:
 
 class Cluster:
     def __init__(self, client: Client, processes: _Processes | None = None, count: int = 0) -> None:
-        self._client, self._processes, self._count = client, processes, count
+        self._client, self._processes = client, processes
+        self.workers, self._counted = count, -math.inf
 
     @property
     def local(self) -> bool:
         return self._processes is not None
 
-    @property
-    def workers(self) -> int:
-        return self._count or len(self._client.nthreads())
+    def _recount(self) -> int:
+        """Workers come and go on a cluster. Local ones are replaced."""
+        if self._processes:
+            self._processes.revive()
+        elif time.monotonic() - self._counted > _AHEAD_S:
+            self.workers, self._counted = len(self._client.nthreads()), time.monotonic()
+        return self.workers
 
     def _result(self, future: Future, index: int) -> Rendered:
         manned = time.monotonic()
         while True:
-            if self._processes:
-                self._processes.revive()
+            if self._recount():
+                manned = time.monotonic()
+            elif time.monotonic() - manned > _DESERTED_S:
+                raise InputError(f"the scheduler has had no worker for {_DESERTED_S} s")
             try:
                 return future.result(timeout=1)
             except TimeoutError:
-                if self.workers:
-                    manned = time.monotonic()
-                elif time.monotonic() - manned > _DESERTED_S:
-                    raise InputError(
-                        f"the scheduler has had no worker for {_DESERTED_S} s"
-                    ) from None
+                continue
             except KilledWorker:
                 raise InputError(
                     f"episode {index} ended every worker that tried it. If memory ran out, use "
@@ -114,7 +117,7 @@ class Cluster:
         run = uuid.uuid4().hex
         parcel = self._client.submit(bytes, packed, key=f"parcel-{run}")
         waiting: deque[Future] = deque()
-        unasked, ahead, workers, counted = iter(indices), 1, 1, -_AHEAD_S
+        unasked, ahead = iter(indices), 1
         # The first episode goes alone, and fills the caches on disk for the other workers.
         for index in indices:
             for later in itertools.islice(unasked, max(ahead - len(waiting), 0)):
@@ -127,18 +130,16 @@ class Cluster:
             result = self._result(waiting.popleft(), index)
             if self._processes:
                 self._processes.restarts = 0
-            if time.monotonic() - counted > _AHEAD_S:
-                workers, counted = max(self.workers, 1), time.monotonic()
             each = min(_AHEAD_S / result.seconds, _AHEAD_BYTES / store.array_bytes(result.groups))
-            ahead = workers * round(min(max(each, 4 if each > 1 else 2), 64))
+            ahead = max(self.workers, 1) * round(min(max(each, 4 if each > 1 else 2), 64))
             yield result
 
     def episodes(self, packed: bytes, seed: int, indices: range) -> Iterator[Rendered]:
         try:
             yield from self._in_order(packed, seed, indices)
-        except (FutureCancelledError, OSError) as error:
+        except (ClosedClientError, FutureCancelledError, OSError) as error:
             raise InputError(
-                f"the cluster failed: {error}. Run the same command again to go on."
+                f"the cluster failed ({error}). Run the same command again to go on."
             ) from None
 
 

@@ -33,9 +33,9 @@ class Estimate(NamedTuple):
         )
 
 
-def check_room(place: Place, episodes: int, bytes_each: float) -> None:
+def check_room(place: Place, episodes: int, bytes_each: float, leeway: float = 1.0) -> None:
     free = place.free_bytes()
-    if free is not None and episodes * bytes_each * _SPARE > free:
+    if free is not None and episodes * bytes_each * _SPARE > leeway * free:
         raise InputError(
             f"{place.path}: {episodes:,} more episodes need about "
             f"{decimal(round(episodes * bytes_each))}, and the disk has {decimal(free)} free, "

@@ -126,7 +126,7 @@ def _estimated(
     """Hold the first episodes back until they have shown that the rest will fit."""
     trial, total = deque([next(results)]), left + later
     size, stored = store.array_bytes(trial[0].groups), [store.disk_bytes(trial[0].groups)]
-    check_room(place, total, stored[0] / 2)  # what is far too large is refused at once
+    check_room(place, total, stored[0], leeway=2)  # what is far too large is refused at once
     started = time.monotonic()
     try:
         while (

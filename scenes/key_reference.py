@@ -32,7 +32,12 @@ _LIMITS = {
     "maximum": "up to",
     "exclusiveMaximum": "under",
 }
-_WORDS = {"integer": "whole number", "string": "text", "boolean": "`true`, `false`"}
+_WORDS = {
+    "number": "number",
+    "integer": "whole number",
+    "string": "text",
+    "boolean": "`true`, `false`",
+}
 _LONGEST_DEFAULT = 40
 
 
@@ -61,7 +66,7 @@ def _values(node: Node) -> str:
         [entry] = node.get("patternProperties", {"": node.get("additionalProperties")}).values()
         return f"names, each with: {_values(entry)}"
     limits = [f"{word} {shown(node[key])}" for key, word in _LIMITS.items() if key in node]
-    kind = "file" if node.get("format") == "path" else _WORDS.get(node["type"], node["type"])
+    kind = "file" if node.get("format") == "path" else _WORDS[node["type"]]
     return " ".join([kind, *limits])
 
 

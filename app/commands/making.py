@@ -136,7 +136,8 @@ def sweep(
     if len(grid) < len(vary):
         raise ambiray.InputError("--vary: a key is given twice. List all its values at once.")
     loaded = ambiray.load_recipe(recipe, parse_assignments(assignments, "--set"))
-    options = _running(workers, scheduler) | {"hold": hold or (), "same_people": same_people}
+    options: dict[str, Any] = _running(workers, scheduler)
+    options |= {"hold": hold or (), "same_people": same_people}
     given: dict[str, Any] = {"input": input, "target": target, "split": split}
     given |= {"set": parse_assignments(train_set, "--train-set")}
     options |= {"train": train, "training": {key: value for key, value in given.items() if value}}

@@ -13,7 +13,7 @@ from ambiray.scenes.documents import shown
 MAX_POINTS = 1000
 _NAME_LENGTH = 120
 
-Vary = Mapping[str | tuple[str, ...], Sequence[Any]]
+Vary = Mapping[Any, Sequence[Any]]  # by key, or by a tuple of keys that vary together
 Values = dict[str, Any]  # by dotted key
 
 
