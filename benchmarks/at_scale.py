@@ -99,7 +99,9 @@ def kills(folder):
     whole = xr.open_datatree(uninterrupted(folder, total), engine="zarr")
     sound = [tail.identical(whole.isel(episode=slice(max(n - 3, 0), n))) for n, tail in seen]
     alive = [p for p in orphans if p.is_running() and p.status() != psutil.STATUS_ZOMBIE]
-    print(f"20 kills, {torn} of which left chunks beyond the last commit; {len(alive)} workers left behind")
+    print(
+        f"20 kills, {torn} of which left chunks beyond the last commit; {len(alive)} workers left behind"
+    )
     print(f"plain xarray saw only whole episodes after each: {all(sound)}")
     same = contents(out) == contents(uninterrupted(folder, total))
     print(f"{total} episodes equal an uninterrupted run's, byte for byte: {same}")
@@ -169,7 +171,9 @@ def scaling(folder, episodes=150, warm=30):
     """From the 30th episode to the end of the run, with writing."""
     rates = []
     for workers, cores in ((1, "0"), (2, "0,1")):
-        run = start("ars-walk", folder / cores, episodes, ["taskset", "-c", cores], workers=workers)
+        # One worker is the run's own process, so it is given the workers' setting.
+        prefix = ["env", "JAX_CPU_ENABLE_ASYNC_DISPATCH=0", "taskset", "-c", cores]
+        run = start("ars-walk", folder / cores, episodes, prefix, workers=workers)
         times = finish(run)[:, 1]
         rates.append((episodes - warm) / (times[-1] - times[warm]))
     print(f"one worker {rates[0]:.2f}, two {rates[1]:.2f} episodes a second")

@@ -32,6 +32,7 @@ _SETTINGS = {
 }
 _ENVIRONMENT = {
     "XLA_PYTHON_CLIENT_PREALLOCATE": "false",  # workers share any GPU
+    "JAX_CPU_ENABLE_ASYNC_DISPATCH": "0",  # on one core, handing kernels to a thread only costs
     "DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED": "False",
     "DASK_DISTRIBUTED__ADMIN__TICK__INTERVAL": "500ms",
 }

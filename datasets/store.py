@@ -10,6 +10,7 @@ import math
 import os
 import warnings
 from collections.abc import Coroutine, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -18,8 +19,8 @@ import numpy as np
 import xarray as xr
 import zarr
 from fsspec.implementations.local import LocalFileSystem
-from numcodecs import VLenUTF8, Zstd
-from zarr.codecs import BytesCodec, VLenUTF8Codec, ZstdCodec
+from numcodecs import Blosc, VLenUTF8, Zstd
+from zarr.codecs import BloscCodec, BytesCodec, VLenUTF8Codec, ZstdCodec
 from zarr.core.sync import sync
 
 from ambiray.scenes import InputError
@@ -70,23 +71,38 @@ def _chunk_shape(field: Field) -> list[int]:
     return chunks
 
 
-def _encoded(values: np.ndarray, chunk_shape: Sequence[int]) -> Iterator[tuple[list[int], bytes]]:
+def _is_long_signal(values: np.ndarray) -> bool:
+    """Blosc packs these nearly as well as zstd does, and several times as quickly."""
+    return values.dtype == np.complex64 and values.nbytes > _CHUNK_BYTES
+
+
+def _encoded(
+    values: np.ndarray, chunk_shape: Sequence[int], blosc: bool
+) -> list[tuple[list[int], bytes]]:
     """One episode's chunks of an array, and their places in its grid.
 
     Zarr would take a millisecond for each, which would make the one writer a cluster's limit.
     """
     rows, length = np.atleast_1d(values), chunk_shape[0] if values.ndim else 1
-    for index, start in enumerate(range(0, len(rows) if values.size else 0, length)):
-        part = rows[start : start + length]
+    codec = Blosc("lz4", shuffle=Blosc.SHUFFLE, typesize=4) if blosc else Zstd(level=0)
+
+    def chunk(index: int) -> tuple[list[int], bytes]:
+        part = rows[index * length : (index + 1) * length]
         if len(part) < length:
-            part = np.concatenate(
-                [part, np.zeros_like(part, shape=(length - len(part), *part.shape[1:]))]
-            )
+            padding = np.zeros_like(part, shape=(length - len(part), *part.shape[1:]))
+            part = np.concatenate([part, padding])
         if values.dtype == object:
             raw = VLenUTF8().encode(part.ravel().astype(np.dtypes.StringDType()).astype(object))
         else:
-            raw = part.astype(part.dtype.newbyteorder("<"), copy=False).tobytes()
-        yield [index, *[0] * values.ndim][: values.ndim], Zstd(level=0).encode(raw)
+            raw = np.ascontiguousarray(part, part.dtype.newbyteorder("<")).ravel().view(np.uint8)
+        return [index, *[0] * values.ndim][: values.ndim], codec.encode(raw)
+
+    indices = range(math.ceil(len(rows) / length) if values.size else 0)
+    if not blosc:
+        return list(map(chunk, indices))
+    # On the main thread Blosc would use threads of its own, and order its blocks by chance.
+    with ThreadPoolExecutor(os.cpu_count()) as threads:
+        return list(threads.map(chunk, indices))
 
 
 def array_bytes(groups: Groups) -> int:
@@ -95,10 +111,12 @@ def array_bytes(groups: Groups) -> int:
 
 def disk_bytes(groups: Groups) -> int:
     """What an episode takes in a store."""
-    chunks = (
-        c for _, f in _fields(groups) for c in _encoded(np.asarray(f.values), _chunk_shape(f))
-    )
-    return sum(math.ceil(len(data) / _BLOCK_BYTES) for _, data in chunks) * _BLOCK_BYTES
+    blocks = 0
+    for _, field in _fields(groups):
+        values = np.asarray(field.values)
+        chunks = _encoded(values, _chunk_shape(field), _is_long_signal(values))
+        blocks += sum(math.ceil(len(data) / _BLOCK_BYTES) for _, data in chunks)
+    return blocks * _BLOCK_BYTES
 
 
 def field_attributes(field: Field) -> dict[str, Any]:
@@ -108,13 +126,14 @@ def field_attributes(field: Field) -> dict[str, Any]:
 
 def _create_array(group: zarr.Group, name: str, field: Field, *, per_episode: bool) -> zarr.Array:
     values = np.asarray(field.values)
+    blosc = BloscCodec(cname="lz4", shuffle="shuffle", typesize=4)
     return group.create_array(
         name,
         shape=(0,) * per_episode + values.shape,
         chunks=(1,) * per_episode + tuple(_chunk_shape(field)),
         dtype=str if values.dtype == object else values.dtype,
         serializer=VLenUTF8Codec() if values.dtype == object else BytesCodec(endian="little"),
-        compressors=ZstdCodec(level=0),
+        compressors=blosc if _is_long_signal(values) else ZstdCodec(level=0),
         dimension_names=("episode",) * per_episode + field.dims,
         attributes=field_attributes(field),
         # One folder for each array, and not one for each chunk.
@@ -156,6 +175,7 @@ def append(path: Location, episodes: list[Groups]) -> None:
         array = root[name]
         assert isinstance(array, zarr.Array)
         group, _, key = name.partition("/")
+        blosc = isinstance(array.compressors[0], BloscCodec)
         for row, episode in enumerate(episodes, first):
             values = np.asarray(episode[group].fields[key].values)
             if values.shape != array.shape[1:]:
@@ -164,7 +184,7 @@ def append(path: Location, episodes: list[Groups]) -> None:
                     f"{values.shape} in episode {row}"
                 )
             values = values.astype(object if array.dtype.kind in "OT" else array.dtype, copy=False)
-            for place, data in _encoded(values, array.chunks[1:]):
+            for place, data in _encoded(values, array.chunks[1:], blosc):
                 chunks[f"{folder}/{name}/{array.metadata.encode_chunk_key((row, *place))}"] = data
         metadata = array.metadata.update_shape((first + len(episodes), *array.shape[1:]))
         grown.append(zarr.AsyncArray(metadata, array.store_path))

@@ -90,7 +90,8 @@ def _print_sweep(report: dict[str, Any]) -> None:
         rows = [row for row in report["rows"] if row["radio"] == radio]
         _print_figures(report, radio, rows, report["figures"])
     if scores := report.get("training"):
-        _print_figures(report, scores["model"], scores["rows"], scores["figures"])
+        name = f"{scores['model']} on {scores['rows'][0]['tested_episodes']} held-out episodes"
+        _print_figures(report, name, scores["rows"], scores["figures"])
 
 
 def sweep(

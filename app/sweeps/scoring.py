@@ -52,9 +52,12 @@ def _scores(point: Point, store: Path, model: str, options: Mapping[str, Any]) -
 
 
 def jackknife(without: list[float]) -> float | None:
-    """Half the width of an interval about a score, from its values with each fold left out."""
+    """Half the width of an interval about a score, from its values with each fold left out.
+
+    Folds that all agree, as a few faultless episodes do, do not show that the score is exact.
+    """
     half = interval([(len(without) - 1) * value for value in without])[1]
-    return None if math.isnan(half) else half
+    return half if half > 1e-12 else None
 
 
 def _columns(ours: _Scores, first: _Scores) -> Row:

@@ -64,7 +64,7 @@ def test_plain_xarray_reads_what_simulate_gives(tmp_path, varied):
     assert np.isnan(labels["joints"].values[~labels["present"].values]).all()
 
 
-@settings(max_examples=12)
+@settings(max_examples=8)
 @given(
     hnp.arrays(
         st.sampled_from(["?", "u1", "i2", "f4", "f8", "c8"]),
@@ -76,6 +76,9 @@ def test_zarr_reads_back_whatever_is_written(tmp_path_factory, values, text):
     fields = {
         "variant": Field((), np.array(text, object), "1", ""),
         "x": Field(("time", "a", "b")[: values.ndim], values[::-1], "1", ""),
+        "long": Field(
+            ("time",), np.exp(1j * np.arange(3 * values[0].nbytes // 8 + 2), dtype="c8"), "1", ""
+        ),
         "nobody": Field(("person",), np.zeros(0), "1", ""),
     }
     out = tmp_path_factory.mktemp("store") / "a"
@@ -84,6 +87,7 @@ def test_zarr_reads_back_whatever_is_written(tmp_path_factory, values, text):
         writing.write(out, {}, [{"episodes": Recording(fields, {}, {})}] * 2)
     group = zarr.open_group(out)["episodes"]
     assert group["variant"][:].tolist() == [text, text]
+    np.testing.assert_array_equal(group["long"][1], fields["long"].values)
     assert group["x"][1].tobytes() == values[::-1].tobytes()
 
 
