@@ -80,10 +80,10 @@ def picoscenes(csi, seconds):
 
 
 ESP32_HEAD = (
-    "type,role,mac,rssi,rate,sig_mode,mcs,bandwidth,smoothing,not_sounding,aggregation,stbc,"
-    "fec_coding,sgi,noise_floor,ampdu_cnt,channel,secondary_channel,local_timestamp,ant,sig_len,"
-    "rx_state,real_time_set,real_timestamp,len,CSI_DATA\n"
-).encode()
+    b"type,role,mac,rssi,rate,sig_mode,mcs,bandwidth,smoothing,not_sounding,aggregation,stbc,"
+    b"fec_coding,sgi,noise_floor,ampdu_cnt,channel,secondary_channel,local_timestamp,ant,sig_len,"
+    b"rx_state,real_time_set,real_timestamp,len,CSI_DATA\n"
+)
 
 
 def esp32(csi, seconds, address=ADDRESS):

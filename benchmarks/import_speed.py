@@ -78,10 +78,11 @@ def measure(format, folder):
         ]
         peaks = [peak_bytes(functools.partial(ours, path, next(outs))) for path in (part, full)]
     (wall, cpu), (their_wall, _) = np.median(rounds, axis=0)
+    fifth, whole = (peak / 1e6 for peak in peaks)
     print(
         f"{format:11} {full.stat().st_size / 1e6:4.0f} MB: import {wall:.2f} s ({cpu:.2f} core-s), "
-        f"csiread {their_wall:.2f} s, ratio {wall / their_wall:.2f}; memory {peaks[0] / 1e6:.0f} MB "
-        f"for a fifth of the file and {peaks[1] / 1e6:.0f} MB for all",
+        f"csiread {their_wall:.2f} s, ratio {wall / their_wall:.2f}; "
+        f"memory {fifth:.0f} MB for a fifth of the file and {whole:.0f} MB for all",
         flush=True,
     )
 

@@ -2,6 +2,7 @@
 
 import csv
 import re
+import unicodedata
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -11,6 +12,7 @@ import numpy as np
 from ambiray.scenes.files import read_text
 
 Row = tuple[int, list[str]]  # a line's number, and its cells
+_COMMENT = re.compile(r"#(?!N/A$|[A-Z/0]+[!?]$)")  # and not a spreadsheet's error
 _HEADER_LINES = 1000  # a header lies within this many lines of the top
 
 
@@ -49,15 +51,20 @@ def separator_of(line: str, otherwise: str = " ") -> str:
     return next((mark for mark in ";\t,|" if mark in line), otherwise)
 
 
+def _tidy(cell: str) -> str:
+    """Names that look alike must match, however their spaces and accents were typed."""
+    return unicodedata.normalize("NFC", cell).replace("\u00a0", " ").strip()
+
+
 def split_rows(lines: list[str], separator: str, first: int = 0) -> list[Row]:
     """The rows from a line on, without empty ones and comments."""
     body = (line.strip(" ") for line in lines[first:])
     reader = csv.reader(body, delimiter=separator, skipinitialspace=True)
     try:
-        rows = [(first + reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
+        rows = [(first + reader.line_num, [_tidy(cell) for cell in cells]) for cells in reader]
     except csv.Error as error:
         raise ValueError(f"line {first + reader.line_num}: {error}") from None
-    return [(line, cells) for line, cells in rows if any(cells) and not cells[0].startswith("#")]
+    return [(line, cells) for line, cells in rows if any(cells) and not _COMMENT.match(cells[0])]
 
 
 def find_table(

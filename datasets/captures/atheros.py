@@ -13,7 +13,7 @@ from ambiray.datasets.captures.records import (
     Framing,
     Records,
     Rows,
-    batches,
+    decode,
     put,
     span,
     split,
@@ -54,13 +54,18 @@ def _decode(records: Records, header: np.ndarray, order: str, tones: int) -> np.
 
     rx, tx = int(header["rx"].max()), int(header["tx"].max())
     csi = stream.new_signal((len(header), tones, rx, tx))
-    reader = csiread.Atheros(None, rx, tx, tones=tones, if_report=False, bufsize=BATCH)
     mixed = np.ptp(header["rx"]) or np.ptp(header["tx"])
-    for file, chosen in batches(header["bytes"].astype(int), without_payload):
-        reader.seek(file, 0, len(chosen), "little" if order == "<" else "big")
+
+    def keep(reader: csiread.Atheros, chosen: np.ndarray) -> None:
         csi[span(chosen)] = reader.csi
         if mixed:
             reader.csi[:] = 0
+
+    def reader() -> csiread.Atheros:
+        return csiread.Atheros(None, rx, tx, tones=tones, if_report=False, bufsize=BATCH)
+
+    endian = "little" if order == "<" else "big"
+    decode(header["bytes"].astype(int), without_payload, reader, keep, b"", endian)
     return csi
 
 

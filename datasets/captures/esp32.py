@@ -9,10 +9,10 @@ from ambiray.datasets.captures import logs, stream
 from ambiray.scenes.capture import Capture
 
 _NUMBER, _TEXT = rb"-?\d{1,12}", rb"[\w:.-]*"
-# After the role or a count: address, power, ten fields, noise, one field, channels and clock.
+# After the role or a count: address, power, ten fields, noise, one field, channels, clock, antenna.
 _FIELDS = (_TEXT, rb"(%s)" % _TEXT, rb"(%s)" % _NUMBER, *[_NUMBER] * 10, rb"(%s)" % _NUMBER)
-_FIELDS += (_NUMBER, *[rb"(%s)" % _NUMBER] * 3)
-_BODY = logs.GAP.join(_FIELDS) + logs.GAP + rb'[-\d.,;\t|" ]*+\[([^\]\r\nC]*+)\]'
+_FIELDS += (_NUMBER, *[rb"(%s)" % _NUMBER] * 3, rb"\d")
+_BODY = logs.GAP.join(_FIELDS) + logs.GAP + rb'[-\d.,;\t|" ]*+\[([^C]*+)'
 # The header's last column is called CSI_DATA too, but no digit follows it on its line.
 RECORD = re.compile(rb"CSI_DATA(?:" + logs.GAP + _BODY + rb"|(?=[^\r\n\d]{0,40}+(?:\d|\Z)))")
 _LENGTHS = (128, 256, 376, 380, 384, 612)  # of the chip's buffer, which starts with the L-LTF
@@ -23,7 +23,8 @@ def _buffers(rows: list[tuple[bytes, ...]]) -> tuple[np.ndarray, np.ndarray]:
     """Each record's first 64 pairs, and its length. An unsound record has length 0."""
     pairs, lengths = stream.new_signal((len(rows), 128), np.int8), np.zeros(len(rows), int)
     for first in range(0, len(rows), 1024):
-        batch = [logs.integers(row[-1]) for row in rows[first : first + 1024]]
+        lists = (row[-1].partition(b"]") for row in rows[first : first + 1024])
+        batch = [logs.integers(numbers if closed else b"") for numbers, closed, _ in lists]
         sizes = np.array([len(numbers) for numbers in batch])
         fits = np.flatnonzero(np.isin(sizes, _LENGTHS))
         values = np.array([batch[index][:128] for index in fits]).reshape(-1, 128)

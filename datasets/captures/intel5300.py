@@ -6,7 +6,7 @@ import csiread
 import numpy as np
 
 from ambiray.datasets.captures import stream
-from ambiray.datasets.captures.records import BATCH, Framing, Records, batches, span, split
+from ambiray.datasets.captures.records import BATCH, Framing, Records, decode, span, split
 from ambiray.scenes.capture import Capture
 from ambiray.simulator.receivers import Field
 
@@ -39,13 +39,19 @@ def _decode(records: Records, header: np.ndarray) -> np.ndarray:
     heard = np.bitwise_or.reduce(_antennas(header))
     used, tx = np.flatnonzero(heard >> np.arange(3) & 1), int(header["tx"].max())
     csi = stream.new_signal((len(header), 30, len(used), tx))
-    reader = csiread.Intel(None, 3, tx, if_report=False, bufsize=BATCH)
     mixed = np.ptp(records.sizes) or np.ptp(header["rx"]) or header["rx"][0] < len(used)
-    for file, chosen in batches(records.sizes, lambda c: records.rows(c, records.sizes[c[0]])):
-        reader.seek(file, 0, len(chosen))
+
+    def keep(reader: csiread.Intel, chosen: np.ndarray) -> None:
         csi[span(chosen)] = reader.csi if len(used) == 3 else reader.csi[:, :, used]
         if mixed:
             reader.csi[:] = 0
+
+    decode(
+        records.sizes,
+        lambda chosen: records.rows(chosen, records.sizes[chosen[0]]),
+        lambda: csiread.Intel(None, 3, tx, if_report=False, bufsize=BATCH),
+        keep,
+    )
     return csi
 
 

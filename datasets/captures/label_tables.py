@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ambiray.datasets.captures.manifest import heading
+from ambiray.datasets.captures.manifest import REMARKS, heading
 from ambiray.datasets.captures.stream import unix_seconds
 from ambiray.scenes import InputError
 from ambiray.scenes.files import read_text
@@ -142,7 +142,8 @@ def read_rows(path: Path) -> Rows:
         if table is None or _recurs(table):
             table = _without_header(text)
         lines = np.array([line for line, _ in table.records()], int)
-        names = [n for n in table.names if n and n.partition("/")[0] not in _ALIASES.values()]
+        others = (*_ALIASES.values(), *REMARKS)
+        names = [name for name in table.names if name.partition("/")[0] not in others]
         if not (names and len(lines)):
             raise ValueError("it holds no labels")
         values = {

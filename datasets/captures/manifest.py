@@ -20,7 +20,7 @@ _ALIASES = {
     **dict.fromkeys(("label_offset", "labels_offset", "labels_offset_s"), "label_offset_s"),
 }
 _OWN = ("file", "format", "radio", "episode", "offset_s", "labels", "label_offset_s", *TEXTS)
-_REMARKS = ("", "note", "notes", "comment", "comments", "description")
+REMARKS = ("", "note", "notes", "comment", "comments", "remarks", "description")
 _ADDRESS = re.compile(
     r"(?i)(?<![0-9a-f])[0-9a-f]{2}([:_-]?)(?:[0-9a-f]{2}\1){4}[0-9a-f]{2}(?![0-9a-f])"
 )
@@ -80,7 +80,7 @@ def _entry(cells: dict[str, str], folder: Path, format: str, radio: str) -> Entr
 
     if "file" not in cells:
         raise InputError("it names no file")
-    others = {key: text for key, text in cells.items() if key not in (*_OWN, *_REMARKS)}
+    others = {key: text for key, text in cells.items() if key not in (*_OWN, *REMARKS)}
     return Entry(
         beside(cells["file"]),
         format_named(cells.get("format", format)),

@@ -7,7 +7,7 @@ import csiread
 import numpy as np
 
 from ambiray.datasets.captures import stream
-from ambiray.datasets.captures.records import BATCH, Framing, Records, Rows, batches, put, split
+from ambiray.datasets.captures.records import BATCH, Framing, Records, Rows, decode, put, split
 from ambiray.scenes import InputError
 from ambiray.scenes.capture import Capture
 
@@ -82,13 +82,16 @@ def _decode(
 
     frame, core, spatial = places
     csi = stream.new_signal((frame.max() + 1, bins, core.max() + 1, spatial.max() + 1))
-    reader = csiread.Nexmon(None, chip, bins * 20 // 64, if_report=False, bufsize=BATCH)
-    head, half = next(iter(MAGIC)) + bytes(20), bins // 2
-    for file, chosen in batches(np.zeros(len(frame), int), as_ethernet, head):
-        reader.seek(file, len(head), len(chosen))
+
+    def keep(reader: csiread.Nexmon, chosen: np.ndarray) -> None:
         # The chip reports in the order of an FFT: the upper half of the band first.
-        csi[frame[chosen], :half, core[chosen], spatial[chosen]] = reader.csi[:, half:]
-        csi[frame[chosen], half:, core[chosen], spatial[chosen]] = reader.csi[:, :half]
+        csi[frame[chosen], : bins // 2, core[chosen], spatial[chosen]] = reader.csi[:, bins // 2 :]
+        csi[frame[chosen], bins // 2 :, core[chosen], spatial[chosen]] = reader.csi[:, : bins // 2]
+
+    def reader() -> csiread.Nexmon:
+        return csiread.Nexmon(None, chip, bins * 20 // 64, if_report=False, bufsize=BATCH)
+
+    decode(np.zeros(len(frame), int), as_ethernet, reader, keep, next(iter(MAGIC)) + bytes(20))
     return csi
 
 

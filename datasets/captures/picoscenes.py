@@ -11,7 +11,7 @@ from ambiray.datasets.captures.records import (
     Framing,
     Records,
     Rows,
-    batches,
+    decode,
     put,
     span,
     split,
@@ -108,15 +108,21 @@ def _decode(
 
     shape, length = (int(about["tones"][0]), int(about["rx"].max()), int(tx.max())), about.itemsize
     csi, levels = stream.new_signal((len(about), *shape)), np.full((2, len(about)), np.nan)
-    reader = csiread.Picoscenes(None, {"CSI": shape}, if_report=False, bufsize=BATCH)
-    for file, chosen in batches(about["bytes"].astype(int) << 16 | version, essentials):
-        reader.seek(file, 0, len(chosen))
+    indices, mixed = np.zeros(shape[0], int), np.ptp(tx) or np.ptp(about["rx"])
+
+    def keep(reader: csiread.Picoscenes, chosen: np.ndarray) -> None:
         csi[span(chosen)] = reader.raw["CSI"]["CSI"]
+        indices[:] = reader.raw["CSI"]["SubcarrierIndex"][0]
         if version[chosen[0]] in _BASIC_VERSIONS:
             levels[:, chosen] = [reader.raw["RxSBasic"][key] for key in ("RSSI", "NoiseFloor")]
-        if np.ptp(tx) or np.ptp(about["rx"]):
+        if mixed:
             reader.raw["CSI"]["CSI"] = 0
-    return csi, reader.raw["CSI"]["SubcarrierIndex"][0].copy(), levels
+
+    def reader() -> csiread.Picoscenes:
+        return csiread.Picoscenes(None, {"CSI": shape}, if_report=False, bufsize=BATCH)
+
+    decode(about["bytes"].astype(int) << 16 | version, essentials, reader, keep)
+    return csi, indices, levels
 
 
 def read(path: Path, _settings: Capture) -> stream.Stream:

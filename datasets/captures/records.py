@@ -7,8 +7,9 @@ So it never sees the user's file, only batches of records whose fields have been
 import struct
 import tempfile
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Int, UInt8
@@ -50,11 +51,25 @@ class Records(NamedTuple):
         return sliding_window_view(self.data, width)[self.starts[chosen] + offset]
 
 
+def _alike(data: Bytes, framing: Framing, start: int) -> Int[np.ndarray, " edge"]:
+    """The edges of the first records, while they are equally long. In most files all are."""
+    width, length = struct.calcsize(framing.length), struct.calcsize(f"<{framing.length[-1]}")
+    size = struct.unpack_from(framing.length, data, start)[0] if start + width <= len(data) else 0
+    if not framing.least <= (size := size + framing.extra) <= framing.most:
+        return np.array([start])
+    count = (len(data) - start) // size
+    lengths = data[start : start + count * size].reshape(count, size)[:, width - length : width]
+    same = np.append((lengths == lengths[:1]).all(1), False)
+    return start + size * np.arange(same.argmin() + 1)
+
+
 def split(data: Bytes, framing: Framing, start: int = 0) -> Records:
     """Follow the lengths from record to record, for as long as they are possible."""
     prefix, (_, extra, least, most) = struct.Struct(framing.length), framing
     view, end, starts = memoryview(data), len(data), []
     last, unpack, lost = end - prefix.size, prefix.unpack_from, False
+    alike = _alike(data, framing, start)
+    start = int(alike[-1])
     while start <= last:
         size = unpack(view, start)[0] + extra
         lost = not least <= size <= most
@@ -62,19 +77,19 @@ def split(data: Bytes, framing: Framing, start: int = 0) -> Records:
             break
         starts.append(start)
         start += size
-    edges = np.array([*starts, start], np.int64)
-    if lost and len(starts) < 3:
+    edges = np.concatenate([alike[:-1], np.array([*starts, start], np.int64)])
+    if lost and len(edges) < 4:
         raise WrongFormat("it does not start with records of that format")
     if lost:
         raise InputError(
-            f"it is damaged at byte {start:,}, after {len(starts):,} records. "
+            f"it is damaged at byte {start:,}, after {len(edges) - 1:,} records. "
             f"`head -c {start}` keeps the part before"
         )
     return Records(data, edges[:-1], np.diff(edges), start < end)
 
 
-def batches(
-    layouts: Int[np.ndarray, " record"], make: Callable[[np.ndarray], Rows], head: bytes = b""
+def _batches(
+    layouts: Int[np.ndarray, " record"], make: Callable[[np.ndarray], Rows], head: bytes
 ) -> Iterator[tuple[str, np.ndarray]]:
     """Files for csiread, each of records of one layout, and which records those are."""
     with tempfile.TemporaryDirectory() as folder:
@@ -88,6 +103,29 @@ def batches(
                     file.write(head)
                     file.write(make(chosen).data)
                 yield str(path), chosen
+
+
+def decode(
+    layouts: Int[np.ndarray, " record"],
+    make: Callable[[np.ndarray], Rows],
+    new_reader: Callable[[], Any],
+    keep: Callable[[Any, np.ndarray], None],
+    head: bytes = b"",
+    *options: str,
+) -> None:
+    """Have csiread read the records that `make` gives, and `keep` copy them out of its buffers.
+
+    Two readers take turns, so that one's batch is copied on a thread while the other reads.
+    """
+    readers, copying = (new_reader(), new_reader()), list[Future[None]]()
+    with ThreadPoolExecutor(1) as thread:
+        for count, (file, chosen) in enumerate(_batches(layouts, make, head)):
+            if count > 1:
+                copying.pop(0).result()
+            readers[count % 2].seek(file, len(head), len(chosen), *options)
+            copying.append(thread.submit(keep, readers[count % 2], chosen))
+        for copy in copying:
+            copy.result()
 
 
 def put(rows: Rows, offset: int, dtype: str, value: int) -> None:

@@ -93,7 +93,7 @@ def test_labels_by_frame_stay_with_their_packets_when_one_is_dropped(folder):
     [
         "0,0.5,sit down\n0.5,1.25,walk\n",
         "\ufeffStart;End;Activity\r\n0;0,5;sit down\r\n0,5;1,25;walk",
-        "Kitchen, run 2\n\nActivity\tStart (s)\tEnd (s)\n\nsit down\t0\t0.5\nwalk\t0.5\t1.25\n\t\t\n",
+        "Hall, 2\n\nActivity\tStart (s)\tEnd (s)\n\nsit down\t0\t0.5\nwalk\t0.5\t1.25\n\t\t\n",
         '"start_ms", "stop_ms", "activity",\n0, 500, "sit down",\n500, 1250, walk ,\n',
         "onset,duration,activity\r0:00,0.5,sit down\r0:00:00.5,0.75,walk\r",
         "# by hand\n0 0.5 sit down\n0.5 1.25 walk\n",
@@ -158,7 +158,7 @@ def test_a_manifest_joins_bands_on_one_clock(folder):
 def test_manifests_as_people_save_them(tmp_path):
     texts = (
         "file,format,episode,offset_s\nday/a.dat,wifi-iq,1,0.25\n",
-        "\ufeffMy captures\r\n\r\nEpisode;File;Format;Offset (s);Notes\r\n1;day\\a.dat;WiFi_IQ;0,25;x",
+        "\ufeffMonday\r\n\r\nEpisode;File;Format;Offset (s);Notes\r\n1;day\\a.dat;WiFi_IQ;0,25;x",
     )
     found = []
     for text in texts:
