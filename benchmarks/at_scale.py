@@ -99,9 +99,8 @@ def kills(folder):
     whole = xr.open_datatree(uninterrupted(folder, total), engine="zarr")
     sound = [tail.identical(whole.isel(episode=slice(max(n - 3, 0), n))) for n, tail in seen]
     alive = [p for p in orphans if p.is_running() and p.status() != psutil.STATUS_ZOMBIE]
-    print(
-        f"20 kills, {torn} of which left chunks beyond the last commit; {len(alive)} workers left behind"
-    )
+    print(f"20 kills, {torn} of which left chunks beyond the last commit")
+    print(f"workers left behind: {len(alive)}")
     print(f"plain xarray saw only whole episodes after each: {all(sound)}")
     same = contents(out) == contents(uninterrupted(folder, total))
     print(f"{total} episodes equal an uninterrupted run's, byte for byte: {same}")
