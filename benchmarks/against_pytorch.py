@@ -84,18 +84,20 @@ def main():
     parser.add_argument(
         "--data", type=Path, default=Path("out"), help="where ars-pose.zarr is, or goes"
     )
-    parser.add_argument("--batch-size", type=int, default=32)
+    parser.add_argument("--batch-sizes", type=int, nargs="+", default=[32, 128])
     parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--steps", type=int, default=6, help="in a round")
+    parser.add_argument("--windows", type=int, default=256, help="in a round")
     parser.add_argument("--compile", action="store_true", help="give PyTorch torch.compile")
     options = parser.parse_args()
     jax.config.update("jax_platforms", "cpu")
     torch.set_flush_denormal(True)  # as XLA does
     if not (dataset := options.data / "ars-pose.zarr").exists():
         ambiray.generate("ars-pose", dataset, episodes=16)
-    with one_blas_thread():
-        result = race(dataset, options.batch_size, options.rounds, options.steps, options.compile)
-    print(json.dumps(result, indent=2))
+    for size in options.batch_sizes:
+        with one_blas_thread():
+            steps = max(options.windows // size, 1)
+            result = race(dataset, size, options.rounds, steps, options.compile)
+        print(json.dumps(result), flush=True)
 
 
 if __name__ == "__main__":

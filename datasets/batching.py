@@ -5,6 +5,7 @@ import dataclasses
 import functools
 import itertools
 import math
+import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -118,7 +119,7 @@ class Windows:
     def _pool_windows(self) -> float:
         """How many windows the cache holds, going by the longest episode."""
         counts = np.diff(self._bounds)
-        size = sum(cuts.nbytes for cuts in self._cuts(int(counts.argmax())).values())
+        size = _size(self._cuts(int(counts.argmax())))
         return max(0.8 * self.cache_mb * 1e6 / max(size, 1), 1) * counts.max()
 
     def order(self, seed: int, epoch: int) -> Int[np.ndarray, " window"]:
@@ -166,13 +167,18 @@ class _Cache:
 
     def __init__(self) -> None:
         self.held: collections.OrderedDict[int, dict[str, Cuts]] = collections.OrderedDict()
-        self.nbytes = 0
+        self.nbytes, self._lock = 0, threading.Lock()
 
     def get(self, unit: int, load: Callable[[], dict[str, Cuts]], limit: float) -> dict[str, Cuts]:
-        if unit not in self.held:
-            self.held[unit] = load()
-            self.nbytes += sum(cuts.nbytes for cuts in self.held[unit].values())
-        self.held.move_to_end(unit)
-        while self.nbytes > limit and len(self.held) > 1:
-            self.nbytes -= sum(cuts.nbytes for cuts in self.held.popitem(last=False)[1].values())
-        return self.held[unit]
+        with self._lock:
+            if unit not in self.held:
+                self.held[unit] = load()
+                self.nbytes += _size(self.held[unit])
+            self.held.move_to_end(unit)
+            while self.nbytes > limit and len(self.held) > 1:
+                self.nbytes -= _size(self.held.popitem(last=False)[1])
+            return self.held[unit]
+
+
+def _size(episode: dict[str, Cuts]) -> int:
+    return sum(cuts.nbytes for cuts in episode.values())

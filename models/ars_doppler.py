@@ -19,11 +19,10 @@ from ambiray.datasets.reading import Reader
 from ambiray.models import losses
 from ambiray.models.ars_input import ArsDesign, Baselines, frame_ticks
 from ambiray.models.design import Arrays
-from ambiray.models.layers import Head, drawn, linear
+from ambiray.models.layers import Head, dense, drawn, layer_norm, linear
 from ambiray.models.pose import JOINTS, PoseNetwork, PoseSettings, channels, start_sparse
 from ambiray.models.pose_labels import SIZE
 from ambiray.models.settings import Plan, Several, Weight, Width
-from ambiray.models.transformer_layers import dense, layer_norm
 from ambiray.scenes.fields import Positive
 
 COLUMNS = SIZE // 2
@@ -112,7 +111,7 @@ class ColumnBlock(nnx.Module):
     """Each column sees its neighbours, and the strongest of all columns."""
 
     def __init__(self, width: int, random: np.random.Generator) -> None:
-        self.norm = layer_norm(width, random)
+        self.norm = layer_norm(width)
         self.near = linear(3 * width, width, random)
         self.far = linear(width, width, random, gain=0.3)
         self.out = linear(width, width, random, gain=0.5)
@@ -153,7 +152,7 @@ class DopplerNetwork(PoseNetwork):
         self.embed = linear(frames * _CODE + _STEM, width, random)
         self.positions = nnx.Param(drawn(random, (COLUMNS, width), 0.05))
         self.blocks = nnx.List([ColumnBlock(width, random) for _ in range(settings.blocks)])
-        self.norm = layer_norm(width, random)
+        self.norm = layer_norm(width)
         maps = [name for name in channels(plan.target) if not name.endswith("_tag")]
         self.head = Head(width, [f"{m} {y} {x}" for x in (0, 1) for m in maps for y in range(SIZE)])
         self.tags = Head(width, ["left_tag", "right_tag"])

@@ -13,26 +13,19 @@ from scipy.ndimage import gaussian_filter1d
 
 from ambiray.models.ars_input import ArsDesign, Baselines, frame_ticks
 from ambiray.models.design import Arrays
-from ambiray.models.layers import Head
+from ambiray.models.layers import Head, Narrowing, dense, layer_norm
 from ambiray.models.pose import PoseNetwork, PoseSettings, channels, start_sparse
 from ambiray.models.settings import Plan, Several, Width
-from ambiray.models.transformer_layers import (
-    Block,
-    Deconvolution,
-    Narrowing,
-    by_channel,
-    dense,
-    interleaved,
-    layer_norm,
-)
+from ambiray.models.transformer_layers import Block, Deconvolution, by_channel, interleaved
 from ambiray.scenes.fields import Positive
 
 MAP, PATCH, HEADS = 100, 10, 8
 _GRID = MAP // PATCH
 _FRAME_S = 0.1
-QUIET = 0.1
+QUIET = 0.1  # a frame below this share of its window's power fades, and is not scaled up
+# Adam's steps are of one size, and 2,100 smooth inputs would add them up to a jolt.
 INPUT_GAIN = 0.1
-_GAINS = (20, 150, 100, 800, 400, 400)
+_GAINS = (20, 150, 100, 800, 400, 400)  # that bring a patch's level, slopes and bends to like sizes
 
 
 class TransformerSettings(PoseSettings):
@@ -78,7 +71,7 @@ class Heatmaps:
     def patches(
         self, moments: Float[Array, "batch frame moment"]
     ) -> Float[Array, "batch patch frame*pixel"]:
-        """Eqns 14 and 15. Each frame is centred, and a window has one scale, whatever the gain."""
+        """Eqns 14 and 15. Each frame is centred and scaled by its level, whatever the gain."""
         level = moments[..., :1]
         scale = 1 / (level + QUIET * level.mean(1, keepdims=True) + 1e-30)
         basis = self.basis().reshape(-1, _GRID, PATCH, _GRID, PATCH).transpose(0, 1, 3, 2, 4)
@@ -121,7 +114,7 @@ class TransformerNetwork(PoseNetwork):
         self.embed = _embedding(len(self.heatmaps.ticks(plan.shapes["ars"][0])), width, random)
         self.positions = nnx.Param(_positions(width, random))
         self.blocks = nnx.List([Block(width, HEADS, random) for _ in range(settings.blocks)])
-        self.norm = layer_norm(width, random)
+        self.norm = layer_norm(width)
         self.first = Deconvolution(width, width // 2, random)
         self.second = Deconvolution(width // 2, width // 4, random)
         self.head = Head(width // 4, channels(plan.target))

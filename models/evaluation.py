@@ -34,7 +34,7 @@ def _part(windows: Windows, record: runs.Record, part: str) -> Windows:
     if not chosen[part].any():
         raise InputError(
             "the run was trained or validated on every window of this data. Give it other "
-            "episodes, or pass --part train to see how well it fits those."
+            "episodes, train with --split time, or pass --part train to see how well it fits."
             if part == "test"
             else f"none of this data was in the run's {part} part"
         )

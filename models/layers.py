@@ -72,3 +72,44 @@ class Head(nnx.Module):
 
     def __call__(self, features: Float[Array, "... inputs"]) -> Float[Array, "... names"]:
         return features @ self.kernel[...] + self.bias[...]
+
+
+@jax.custom_vjp
+def product(
+    x: Float[Array, "*n rows inputs"], kernel: Float[Array, "*n inputs outputs"]
+) -> Float[Array, "*n rows outputs"]:
+    """`x @ kernel`. Left alone, the kernel's gradient would miss XLA's quickest CPU routine."""
+    return x @ kernel
+
+
+def _product_backward(saved: tuple[Array, Array], gradient: Array) -> tuple[Array, Array]:
+    (x, kernel), fixed = saved, jax.lax.optimization_barrier
+    if x.shape[-1] <= 2 * gradient.shape[-1]:
+        return gradient @ kernel.mT, fixed(x.mT) @ gradient
+    return gradient @ kernel.mT, fixed(fixed(gradient.mT) @ x).mT
+
+
+product.defvjp(lambda x, kernel: (x @ kernel, (x, kernel)), _product_backward)
+
+
+class Narrowing(nnx.Module):
+    """A linear layer with many more inputs than outputs, kept the way that its gradient comes."""
+
+    def __init__(self, kernel: Float[np.ndarray, "inputs outputs"]) -> None:
+        self.transposed = nnx.Param(jax.device_put(np.ascontiguousarray(kernel.T, np.float32)))
+        self.bias = nnx.Param(filled(kernel.shape[1]))
+
+    @property
+    def kernel(self) -> Float[Array, "inputs outputs"]:
+        return self.transposed[...].T
+
+
+def dense(
+    layer: nnx.Linear | Narrowing | Head, x: Float[Array, "... inputs"]
+) -> Float[Array, "... outputs"]:
+    y = product(x.reshape(-1, x.shape[-1]), layer.kernel[...]) + layer.bias[...]
+    return y.reshape(*x.shape[:-1], -1)
+
+
+def layer_norm(width: int) -> nnx.LayerNorm:
+    return nnx.LayerNorm(width, rngs=nnx.Rngs(0))

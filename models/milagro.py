@@ -19,9 +19,8 @@ from ambiray.datasets.sources import Signal, class_codes, class_labels
 from ambiray.models import milagro_features as features
 from ambiray.models.classification import Classifier, cross_entropy
 from ambiray.models.design import Arrays, Design
-from ambiray.models.layers import Head, Standardiser, drawn, filled, streams
+from ambiray.models.layers import Head, Standardiser, drawn, filled, product, streams
 from ambiray.models.settings import Dropout, Plan, Settings
-from ambiray.models.transformer_layers import product
 from ambiray.scenes import InputError
 from ambiray.scenes.fields import Label
 

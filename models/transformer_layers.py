@@ -11,49 +11,12 @@ import numpy as np
 from flax import nnx
 from jaxtyping import Array, Float
 
-from ambiray.models.layers import Head, drawn, filled, linear
+from ambiray.models.layers import Narrowing, dense, drawn, filled, layer_norm, linear, product
 
 Tokens = Float[Array, "batch token width"]
 # A doubled image before its pixels are interleaved. It reaches one pixel beyond each edge.
 Phases = Float[Array, "y+1 batch x+1 2 2 channels"]
 _POINTS = (0.0, 1.0, -1.0, 2.0, -0.5)
-
-
-@jax.custom_vjp
-def product(
-    x: Float[Array, "*n rows inputs"], kernel: Float[Array, "*n inputs outputs"]
-) -> Float[Array, "*n rows outputs"]:
-    """`x @ kernel`. Left alone, the kernel's gradient would miss XLA's quickest CPU routine."""
-    return x @ kernel
-
-
-def _product_backward(saved: tuple[Array, Array], gradient: Array) -> tuple[Array, Array]:
-    (x, kernel), fixed = saved, jax.lax.optimization_barrier
-    if x.shape[-1] <= 2 * gradient.shape[-1]:
-        return gradient @ kernel.mT, fixed(x.mT) @ gradient
-    return gradient @ kernel.mT, fixed(fixed(gradient.mT) @ x).mT
-
-
-product.defvjp(lambda x, kernel: (x @ kernel, (x, kernel)), _product_backward)
-
-
-class Narrowing(nnx.Module):
-    """A linear layer with many more inputs than outputs, kept the way that its gradient comes."""
-
-    def __init__(self, kernel: Float[np.ndarray, "inputs outputs"]) -> None:
-        self.transposed = nnx.Param(jax.device_put(np.ascontiguousarray(kernel.T, np.float32)))
-        self.bias = nnx.Param(filled(kernel.shape[1]))
-
-    @property
-    def kernel(self) -> Float[Array, "inputs outputs"]:
-        return self.transposed[...].T
-
-
-def dense(
-    layer: nnx.Linear | Narrowing | Head, x: Float[Array, "... inputs"]
-) -> Float[Array, "... outputs"]:
-    y = product(x.reshape(-1, x.shape[-1]), layer.kernel[...]) + layer.bias[...]
-    return y.reshape(*x.shape[:-1], -1)
 
 
 @jax.custom_vjp
@@ -83,10 +46,6 @@ softmax.defvjp(
 )
 
 
-def layer_norm(width: int, random: np.random.Generator) -> nnx.LayerNorm:
-    return nnx.LayerNorm(width, rngs=nnx.Rngs(0))
-
-
 class Attention(nnx.Module):
     def __init__(self, width: int, heads: int, random: np.random.Generator) -> None:
         self.heads = heads
@@ -106,7 +65,7 @@ class Block(nnx.Module):
     """Eqns 17 and 18."""
 
     def __init__(self, width: int, heads: int, random: np.random.Generator) -> None:
-        self.norm1, self.norm2 = layer_norm(width, random), layer_norm(width, random)
+        self.norm1, self.norm2 = layer_norm(width), layer_norm(width)
         self.attention = Attention(width, heads, random)
         self.widen = linear(width, 4 * width, random)
         self.narrow = Narrowing(random.normal(0, 0.25 * width**-0.5, (4 * width, width)))
