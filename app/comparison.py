@@ -80,7 +80,7 @@ def _draw(sides: dict[str, Statistics], out: Path, overwrite: bool) -> None:
         spread.ecdf(each.variations, label=name)
         doppler.plot(each.doppler_hz, 10 * np.log10(each.spectrum))
         across.plot(each.lags_hz / 1e6, each.correlation)
-    spread.set(xscale="log", xlabel="Fluctuation in a window", ylabel="Share of windows")
+    spread.set(xlim=0, xlabel="Fluctuation in a window", ylabel="Share of windows")
     doppler.set(xlabel="Doppler, Hz", ylabel="Relative power, dB/Hz")
     across.set(xlabel="Subcarriers apart, MHz", ylabel="Correlation of the changes")
     across.set_visible(any(len(each.correlation) for each in sides.values()))

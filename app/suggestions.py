@@ -9,11 +9,13 @@ import numpy as np
 from ambiray.scenes import Recipe
 from ambiray.scenes.schema import Tail
 from ambiray.scenes.wifi import Beacon
+from ambiray.simulator.receivers.beacon_link import level_step
 
 Figures = dict[str, float]
 _WORTH = 1.15  # smaller ratios are within the scatter of a few episodes
 _LIMIT = 4.0  # of one step, since the statistics follow the keys only roughly
-_AMPLITUDE_DB = 6.02  # two symbols are averaged, and half of their noise is in the amplitude
+_NEAR = 1.5
+_AMPLITUDE = 4  # two symbols are averaged, and half of their noise is in the amplitude
 
 
 class Suggestion(NamedTuple):
@@ -68,45 +70,62 @@ def _speed_keys(node: Any, key: str = "people") -> Iterator[str]:
             yield from _speed_keys(child, f"{key}.{name}")
 
 
+def _rounding(bits: int) -> float:
+    """The noise of rounding CSI, on the scale of distortion."""
+    return level_step(bits) ** 2 / 12 * _AMPLITUDE if bits else 0.0
+
+
+def _of_noise(recipe: Recipe, name: str, wanted: float, found: float) -> Iterator[tuple[str, Any]]:
+    """Distortion makes up the difference. Rounding and thermal noise first make room for it."""
+    radios: list[Any] = [episode.setup.radios[name] for episode in recipe.extremes]
+    radio, changed = radios[0], functools.partial(_changed, recipe)
+    levels_db = [each.front_end.distortion_db for each in radios]
+    middle_db, bits = (min(levels_db) + max(levels_db)) / 2, radio.front_end.csi_bits
+    thermal = found - 10 ** (middle_db / 10) - _rounding(bits)
+    thermal = thermal if thermal > 0.2 * found else 0.0  # less is the estimate's own error
+    if radio.impairments == "none":
+        thermal = 0.0
+        yield "impairments", "usrp"
+    if _rounding(bits) > wanted / 3:
+        bits = next((more for more in range(bits, 24) if _rounding(more) <= wanted / 3), 24)
+        yield "csi_bits", bits
+    if thermal > wanted / 3:
+        more_db, thermal = 10 * np.log10(3 * thermal / wanted), wanted / 3
+        key = f"radios.{name}.tx_power_dbm"
+        yield "tx_power_dbm", changed(key, radio.tx_power_dbm, lambda v: min(v + more_db, 60))
+    step_db = 10 * np.log10(max(wanted - thermal - _rounding(bits), wanted / 3)) - middle_db
+    key = f"radios.{name}.distortion_db"
+    yield "distortion_db", changed(key, levels_db[0], lambda v: min(v + step_db, -10))
+
+
 def _of_receiver(
-    recipe: Recipe, name: str, radio: Beacon, real: Figures, simulated: Figures
+    recipe: Recipe, name: str, real: Figures, simulated: Figures
 ) -> Iterator[Suggestion]:
     key = f"radios.{name}"
     if _differs(real["rate_hz"] / simulated["rate_hz"]) and real["rate_hz"] <= 5000:
         yield Suggestion(f"{key}.rate_hz", _rounded(real["rate_hz"]), "rate_hz")
     if abs(real["lost_share"] - simulated["lost_share"]) > 0.05:
         yield Suggestion(f"{key}.loss", _rounded(real["lost_share"]), "lost_share")
-    if not abs(gap_db := real["noise_db"] - simulated["noise_db"]) > 1:
-        return
-    if radio.impairments == "none":
-        yield Suggestion(f"{key}.impairments", "usrp", "noise_db")
-    # Distortion is the one noise whose share of the signal is the same at any distance.
-    wanted_db, usual_db = real["noise_db"] + _AMPLITUDE_DB, radio.front_end.distortion_db
-    middle_db = np.mean([e.setup.radios[name].front_end.distortion_db for e in recipe.extremes])  # type: ignore[union-attr]
-    others = 10 ** ((wanted_db - gap_db) / 10) - 10 ** (middle_db / 10)
-    others = max(others, 0) * (radio.impairments != "none")
-    left = 10 ** (wanted_db / 10) - others
-    if left < 0.2 * 10 ** (wanted_db / 10):  # thermal noise or rounding is what is too strong
-        left = 0.8 * 10 ** (wanted_db / 10)
-        more_db = 10 * np.log10(4 * others / left)
-        louder = _changed(
-            recipe, f"{key}.tx_power_dbm", radio.tx_power_dbm, lambda v: min(v + more_db, 60)
-        )
-        yield Suggestion(f"{key}.tx_power_dbm", louder, "noise_db")
-    step_db = 10 * np.log10(left) - middle_db
-    value = _changed(recipe, f"{key}.distortion_db", usual_db, lambda v: min(v + step_db, -10))
-    yield Suggestion(f"{key}.distortion_db", value, "noise_db")
+    if abs(real["noise_db"] - simulated["noise_db"]) > 1:
+        powers = (_AMPLITUDE * 10 ** (side["noise_db"] / 10) for side in (real, simulated))
+        for part, value in _of_noise(recipe, name, *powers):
+            yield Suggestion(f"{key}.{part}", value, "noise_db")
 
 
 def _of_scene(recipe: Recipe, real: Figures, simulated: Figures) -> Iterator[Suggestion]:
+    """The size of the fluctuation comes first, since it bends the other statistics."""
+
     def ratio(key: str) -> float:
         return real[key] / simulated[key] if simulated[key] else np.nan
 
     changed, setup = functools.partial(_changed, recipe), recipe.extremes[0].setup
     stirred = setup.room and setup.solver.diffuse and any(e.setup.people for e in recipe.extremes)
-    if stirred and _differs(ratio("peak_fluctuation")):
-        key, change = "solver.tail.stirring_m2", _times(ratio("peak_fluctuation") ** 2, 0, 100)
-        yield Suggestion(key, changed(key, Tail().stirring_m2, change), "peak_fluctuation")
+    usual, peak = ratio("fluctuation"), ratio("peak_fluctuation")
+    if stirred and (usual - 1) * (peak - 1) > 0 and _differs(np.sqrt(usual * peak)):
+        key, change = "solver.tail.stirring_m2", _times(usual * peak, 0, 100)
+        yield Suggestion(key, changed(key, Tail().stirring_m2, change), "fluctuation")
+    if not all(1 / _NEAR < each < _NEAR for each in (usual, peak)):
+        return
     if stirred and _differs(ratio("coherence_hz")):
         key, change = "solver.tail.decay", _times(ratio("coherence_hz") ** -1, 0.1, 100)
         yield Suggestion(key, changed(key, Tail().decay, change), "coherence_hz")
@@ -120,5 +139,5 @@ def suggest(recipe: Recipe, radio: str, real: Figures, simulated: Figures) -> li
     settings = recipe.extremes[0].setup.radios[radio]
     found = list(_of_scene(recipe, real, simulated))
     if isinstance(settings, Beacon):
-        found = [*_of_receiver(recipe, radio, settings, real, simulated), *found]
+        found = [*_of_receiver(recipe, radio, real, simulated), *found]
     return [each for each in found if each.value is not None]

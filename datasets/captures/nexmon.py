@@ -7,7 +7,16 @@ import csiread
 import numpy as np
 
 from ambiray.datasets.captures import stream
-from ambiray.datasets.captures.records import BATCH, Framing, Records, Rows, decode, put, split
+from ambiray.datasets.captures.records import (
+    BATCH,
+    Framing,
+    Records,
+    Rows,
+    decode,
+    put,
+    span,
+    split,
+)
 from ambiray.scenes import InputError
 from ambiray.scenes.capture import Capture
 
@@ -82,11 +91,13 @@ def _decode(
 
     frame, core, spatial = places
     csi = stream.new_signal((frame.max() + 1, bins, core.max() + 1, spatial.max() + 1))
+    chains = len(frame) > len(csi)
 
     def keep(reader: csiread.Nexmon, chosen: np.ndarray) -> None:
         # The chip reports in the order of an FFT: the upper half of the band first.
-        csi[frame[chosen], : bins // 2, core[chosen], spatial[chosen]] = reader.csi[:, bins // 2 :]
-        csi[frame[chosen], bins // 2 :, core[chosen], spatial[chosen]] = reader.csi[:, : bins // 2]
+        at = (frame[chosen], core[chosen], spatial[chosen]) if chains else (span(chosen), 0, 0)
+        csi[at[0], : bins // 2, *at[1:]] = reader.csi[:, bins // 2 :]
+        csi[at[0], bins // 2 :, *at[1:]] = reader.csi[:, : bins // 2]
 
     def reader() -> csiread.Nexmon:
         return csiread.Nexmon(None, chip, bins * 20 // 64, if_report=False, bufsize=BATCH)

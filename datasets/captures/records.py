@@ -91,18 +91,16 @@ def split(data: Bytes, framing: Framing, start: int = 0) -> Records:
 def _batches(
     layouts: Int[np.ndarray, " record"], make: Callable[[np.ndarray], Rows], head: bytes
 ) -> Iterator[tuple[str, np.ndarray]]:
-    """Files for csiread, each of records of one layout, and which records those are."""
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder) / "batch"
-        order = np.argsort(layouts, kind="stable")
+    """A file for csiread that starts with records of one layout, and which records those are."""
+    order = np.argsort(layouts, kind="stable")
+    with tempfile.TemporaryDirectory() as folder, Path(folder, "batch").open("wb") as file:
         for alike in np.split(order, np.flatnonzero(np.diff(layouts[order])) + 1):
             for first in range(0, len(alike), BATCH):
                 chosen = alike[first : first + BATCH]
-                path.unlink(missing_ok=True)  # truncating makes some file systems flush
-                with path.open("wb") as file:
-                    file.write(head)
-                    file.write(make(chosen).data)
-                yield str(path), chosen
+                file.seek(0)  # csiread stops at the count, before what an earlier batch left
+                file.writelines((head, make(chosen).data))
+                file.flush()
+                yield file.name, chosen
 
 
 def decode(

@@ -48,6 +48,17 @@ def test_statistics_of_one_moving_path_match_their_closed_forms(tmp_path):
     assert not found["suggestions"] and (tmp_path / "c.png").exists()
 
 
+def test_rounding_makes_room_for_a_quieter_receiver(small):
+    link = {key: small["radios"]["probe"][key] for key in ("tx", "rx")}
+    wifi = link | {"kind": "beacon", "rate_hz": 50, "impairments": "esp32"}
+    recipe = small | {"duration_s": 4, "radios": {"wifi": wifi}}
+    quiet = {"radios.wifi.distortion_db": -38, "radios.wifi.csi_bits": 12}
+    trees = ambiray.simulate(recipe, 1, set=quiet), ambiray.simulate(recipe)
+    noise = ambiray.compare(*trees, check=1)["statistics"]["noise_db"]
+    assert noise["suggested"] == pytest.approx(noise["real"], abs=1)
+    assert noise["simulated"] > noise["real"] + 10
+
+
 def test_suggestions_recover_a_receiver_that_was_changed(small):
     link = {key: small["radios"]["probe"][key] for key in ("tx", "rx")}
     recipe = small | {"duration_s": 4, "radios": {"wifi": link | {"kind": "beacon", "rate_hz": 50}}}
