@@ -16,6 +16,7 @@ from ambiray.simulator.waveforms.nr_frame import frame
 
 # E|X|⁴ of unit-power square QAM, by bits per symbol.
 _KURTOSIS = np.array([1 + 0.4 * (2**bits - 4) / (2**bits - 1) if bits else 1 for bits in range(9)])
+_PERIODS_AT_ONCE = 4096
 _FILTER_DELAY_S = 2.613 / (2 * np.pi * LOW_PASS_HZ)
 
 
@@ -119,20 +120,22 @@ def _noise(
     if source.idle:  # each antenna gets one dwell
         seconds = np.full_like(seconds, DWELL_S - SETTLING_S)
     scale = eta[:, None] / (source.spacing_hz * seconds)
-    variance = scale * (squares @ np.abs(response) ** 2 + squares.sum() * found.echo_power[:, None])
-    pseudo = scale * (squares @ response**2)
-    along, across = np.moveaxis(
-        device.stream("self noise").normal(size=(*variance.shape, 2)), -1, 0
-    )
-    own = (
-        np.sqrt(variance + np.abs(pseudo)) * along
-        + 1j * np.sqrt((variance - np.abs(pseudo)).clip(0)) * across
-    )
-    hiss = device.stream("thermal noise").normal(size=(*variance.shape, 2)) @ [1, 1j]
-    thermal = device.noise_per_hz / seconds
-    return (
-        own * np.exp(0.5j * np.angle(pseudo)) * device.errors + np.sqrt(thermal) * hiss
-    ) / np.sqrt(2)
+    steady, pseudo_steady = squares @ np.abs(response) ** 2, squares @ response**2
+    own_rng, thermal_rng = device.stream("self noise"), device.stream("thermal noise")
+    noise = np.empty((len(scale), antennas), np.complex64)
+    for first in range(0, len(noise), _PERIODS_AT_ONCE):
+        now = slice(first, first + _PERIODS_AT_ONCE)
+        variance = scale[now] * (steady + squares.sum() * found.echo_power[now, None])
+        pseudo = scale[now] * pseudo_steady
+        along, across = np.moveaxis(own_rng.normal(size=(*variance.shape, 2)), -1, 0)
+        own = (
+            np.sqrt(variance + np.abs(pseudo)) * along
+            + 1j * np.sqrt((variance - np.abs(pseudo)).clip(0)) * across
+        )
+        hiss = thermal_rng.normal(size=(*variance.shape, 2)) @ [1, 1j]
+        thermal = np.sqrt(device.noise_per_hz / seconds[now]) * hiss
+        noise[now] = (own * np.exp(0.5j * np.angle(pseudo)) * device.errors + thermal) / np.sqrt(2)
+    return noise
 
 
 def fast_points(device: Device, job: Job) -> Points:
@@ -155,7 +158,7 @@ def fast_points(device: Device, job: Job) -> Points:
         valid = share.all(1)
     else:
         # With slots missing, the mean is taken a little before or after the period's time.
-        share = noisy = np.ones(z.shape)
+        share = noisy = np.ones((), np.float32)
         middles = np.arange(sending_s.shape[1]) * levels.shape[1] * symbol_s + sending_s / 2
         late_s = np.average(middles, 1, sending_s + 1e-15) - device.lead_s
         z = z + (late_s * device.radio.rate_hz)[:, None] * (
