@@ -1,6 +1,5 @@
 """A real capture beside a simulation."""
 
-import functools
 import json
 import os
 from pathlib import Path
@@ -126,8 +125,13 @@ def compare(
     readers = Reader(real), Reader(simulated)
     sides = list(zip(readers, _radios(*readers, radio), strict=True))
     grid, name = _common_grid(sides), sides[1][1]
-    measured = functools.partial(measure, **grid)
-    found = {"real": measured(*sides[0]), "simulated": measured(*sides[1])}
+
+    def measured(reader: Reader, radio: str) -> Statistics:
+        return measure(reader, radio, **grid)
+
+    found = {
+        side: measured(r, n) for side, (r, n) in zip(("real", "simulated"), sides, strict=True)
+    }
     recipe, notes = _recipe(readers[1]), _notes(sides, grid["rate_hz"], found["real"])
     advice = suggest(recipe, name, *(each.figures for each in found.values())) if recipe else []
     changes = {each.key: each.value for each in advice}

@@ -22,7 +22,7 @@ RECIPE = {
 TRUTHS = {
     "fluctuation": {"solver.tail.stirring_m2": 0.1},
     "doppler_hz": {"people.0.motion.speed": 1.3},
-    "coherence_hz": {"solver.tail.decay": 5},
+    "coherence_hz": {"solver.tail.decay": 5, "solver.tail.stirring_m2": 0.1},
 }
 
 if __name__ == "__main__":

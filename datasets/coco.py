@@ -10,6 +10,7 @@ import numpy as np
 import xarray as xr
 from jaxtyping import Bool
 
+from ambiray.scenes import InputError
 from ambiray.scenes.skeleton import KEYPOINTS, STROKES
 
 # COCO's 17 keypoints. We have no eyes or ears, which stay unlabelled.

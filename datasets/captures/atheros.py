@@ -2,6 +2,7 @@
 
 import itertools
 from pathlib import Path
+from typing import Literal
 
 import csiread
 import numpy as np
@@ -29,15 +30,17 @@ _HEADER = np.dtype(
     }
 )
 _NO_READING = 128
+Order = Literal["<", ">"]
+_ORDERS: tuple[Order, ...] = ("<", ">")
 
 
 def _adds_up(header: np.ndarray) -> np.ndarray:
     return header["size"] == _HEADER.itemsize - 2 + header["bytes"].astype(int) + header["payload"]
 
 
-def layout(data: Bytes) -> tuple[str, int] | None:
+def layout(data: Bytes) -> tuple[Order, int] | None:
     """The byte order, and where records start: some loggers first write a byte for the order."""
-    for start, order in itertools.product((0, 1), "<>"):
+    for start, order in itertools.product((0, 1), _ORDERS):
         first = Records(data, np.array([start]), np.array([0]), False)
         header = first.read(0, _HEADER.newbyteorder(order))
         if _adds_up(header)[0] and 2000 < header["mhz"][0] < 7200:

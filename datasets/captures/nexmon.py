@@ -57,7 +57,7 @@ def _packets(path: Path) -> tuple[Records, np.ndarray, int]:
     if magic not in MAGIC or len(data) < 24:
         raise stream.WrongFormat("it does not start as a pcap file does")
     order, ticks = MAGIC[magic]
-    link = _LINK_BYTES.get(struct.unpack_from(f"{order}I", data, 20)[0] & 0xFFFF)
+    link = _LINK_BYTES.get(struct.unpack_from(f"{order}I", data.data, 20)[0] & 0xFFFF)
     if link is None:
         raise InputError("its packets are not Ethernet's. Capture UDP port 5500 with tcpdump")
     records, payload = split(data, Framing(f"{order}8xI", 16, 16, 2**18 + 16), 24), 16 + link + 28
@@ -71,7 +71,7 @@ def _frames(header: np.ndarray, seconds: np.ndarray, chain: np.ndarray) -> np.nd
     other = (np.diff(header["sequence"]) != 0) | (header["source"][1:] != header["source"][:-1])
     run = np.r_[0, np.cumsum(other | (np.abs(np.diff(seconds)) > _FRAME_S))]
     # Some senders never count their frames, so a chain that comes again starts a new one too.
-    frames, seen, frame = np.empty(len(run), int), set(), 0
+    frames, seen, frame = np.empty(len(run), int), set[tuple[int, int]](), 0
     for index, key in enumerate(zip(run.tolist(), chain.tolist(), strict=True)):
         if key in seen or (seen and key[0] != run[index - 1]):
             seen, frame = set(), frame + 1

@@ -54,7 +54,9 @@ class Records(NamedTuple):
 def _alike(data: Bytes, framing: Framing, start: int) -> Int[np.ndarray, " edge"]:
     """The edges of the first records, while they are equally long. In most files all are."""
     width, length = struct.calcsize(framing.length), struct.calcsize(f"<{framing.length[-1]}")
-    size = struct.unpack_from(framing.length, data, start)[0] if start + width <= len(data) else 0
+    size = (
+        struct.unpack_from(framing.length, data.data, start)[0] if start + width <= len(data) else 0
+    )
     if not framing.least <= (size := size + framing.extra) <= framing.most:
         return np.array([start])
     count = (len(data) - start) // size
@@ -66,7 +68,7 @@ def _alike(data: Bytes, framing: Framing, start: int) -> Int[np.ndarray, " edge"
 def split(data: Bytes, framing: Framing, start: int = 0) -> Records:
     """Follow the lengths from record to record, for as long as they are possible."""
     prefix, (_, extra, least, most) = struct.Struct(framing.length), framing
-    view, end, starts = memoryview(data), len(data), []
+    view, end, starts = data.data, len(data), []
     last, unpack, lost = end - prefix.size, prefix.unpack_from, False
     alike = _alike(data, framing, start)
     start = int(alike[-1])

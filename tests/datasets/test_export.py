@@ -73,6 +73,8 @@ def test_beacons_come_back_from_matlab_files_and_from_sigmf(small, tmp_path):
     back = ambiray.open_dataset(ambiray.import_captures(manifest, tmp_path / "m.zarr"))
     np.testing.assert_array_equal(back["wifi/csi"][0], csi)
     assert back["labels/state"].attrs["names"] == ["empty"]
+    with pytest.raises(InputError, match="COCO needs masks"):
+        ambiray.export(tmp_path / "m.zarr", "coco", tmp_path / "m.json")
 
     raw = sorted(ambiray.export(store, "sigmf", tmp_path / "raw").iterdir())
     again = ambiray.open_dataset(ambiray.import_captures(raw, tmp_path / "s.zarr", "wifi-iq"))[
