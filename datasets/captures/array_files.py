@@ -2,7 +2,9 @@
 
 import contextlib
 import functools
+import struct
 import zipfile
+import zlib
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -15,6 +17,8 @@ from ambiray.scenes import InputError
 
 Loaders = dict[str, Callable[[], np.ndarray]]
 NPY, ZIP, MAT = b"\x93NUMPY", b"PK\x03\x04", b"MATLAB"
+_MATRIX, _COMPRESSED = 14, 15  # types of a .mat file's elements
+_NUMBERS = {1, 2, 3, 4, 5, 6, 7, 9, 12, 13, 16}
 
 
 def _from_hdf5(item: Any) -> np.ndarray:
@@ -22,6 +26,33 @@ def _from_hdf5(item: Any) -> np.ndarray:
     stream.check_size(item.size * item.dtype.itemsize)
     values = np.asarray(item)
     return (values["real"] + 1j * values["imag"] if values.dtype.names else values).T
+
+
+def _elements(data: memoryview, order: str) -> Iterator[tuple[int, memoryview]]:
+    """The type and bytes of each element of a .mat file, or of an array in it."""
+    while len(data):
+        kind, size = struct.unpack_from(f"{order}II", data)
+        start, size = (4, kind >> 16) if kind >> 16 else (8, size)  # a small one shares its tag
+        if start + size > len(data):
+            raise ValueError("an array is cut short")
+        yield kind & 0xFFFF, data[start : start + size]
+        data = data[start + size + (0 if kind == _COMPRESSED else -(start + size) % 8) :]
+
+
+def _check_tags(data: memoryview) -> None:
+    """SciPy looks an element's type up without checking it, and crashes on an unknown one."""
+    order = "<" if data[126:128] == b"IM" else ">"
+    for kind, body in _elements(data[128:], order):
+        if kind == _COMPRESSED:
+            unpacked = zlib.decompressobj().decompress(body, stream.MAX_SIGNAL_BYTES // 2)
+            kind, body = next(_elements(memoryview(unpacked), order))
+        flags = struct.unpack_from(f"{order}I", body, 8)[0] if kind == _MATRIX and body else 0
+        if 6 <= flags & 0xFF <= 15:  # flags, shape, name, real parts and any imaginary ones
+            parts = [part for part, _ in _elements(body, order)]
+            if len(parts) != 4 + bool(flags & 0x800) or set(parts) - _NUMBERS:
+                raise ValueError("an array's parts are of no known type")
+            if struct.unpack_from(f"{order}II", body) != (6, 8):
+                raise ValueError("an array's flags are damaged")
 
 
 def _loaders(path: Path, files: contextlib.ExitStack) -> Loaders:
@@ -39,14 +70,15 @@ def _loaders(path: Path, files: contextlib.ExitStack) -> Loaders:
         items = files.enter_context(h5py.File(path)).items()
         return {n: functools.partial(_from_hdf5, i) for n, i in items if hasattr(i, "dtype")}
     if head.startswith(MAT):
+        _check_tags(stream.contents(path).data)
         listed = io.whosmat(path)
         stream.check_size(sum(8 * np.prod(shape, dtype=float) for _, shape, _ in listed))
 
         def load(name: str) -> np.ndarray:
             return io.loadmat(path, variable_names=[name])[name]
 
-        others = ("cell", "struct", "char", "sparse", "object", "function", "opaque", "unknown")
-        return {n: functools.partial(load, n) for n, _, sort in listed if sort not in others}
+        numeric = ("double", "single", "int", "uint", "logical")
+        return {n: functools.partial(load, n) for n, _, sort in listed if sort.startswith(numeric)}
     raise stream.WrongFormat("it does not start as a .npy, .npz or .mat file does")
 
 

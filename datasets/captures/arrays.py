@@ -80,7 +80,7 @@ def _arranged(values: np.ndarray, axes: tuple[str, ...] | list[str], signal: str
     values = values.reshape(*values.shape, *[1] * (len(dims) - values.ndim))
     values = values.transpose([axes.index(dim) for dim in dims])
     result = stream.new_signal(values.shape, np.float32 if signal == "pdp" else np.complex64)
-    with np.errstate(over="ignore"):
+    with np.errstate(over="ignore", invalid="ignore"):
         result[:] = values
     return result
 

@@ -217,7 +217,9 @@ def test_arrays_of_every_file_type_and_order_of_axes(tmp_path):
     csi, times = values(52, 2, 1, count=40), np.arange(40) / 50
     np.save(tmp_path / "a.npy", csi[..., 0].transpose(2, 1, 0))
     np.savez(tmp_path / "b.npz", CSI=csi[:, ::-1], time=times, subcarrier=ofdm.USED[::-1])
-    scipy.io.savemat(tmp_path / "c.mat", {"h": csi, "timestamp": times, "note": "text"})
+    scipy.io.savemat(
+        tmp_path / "c.mat", {"h": csi, "t": times, "note": "text"}, do_compression=True
+    )
     with h5py.File(tmp_path / "d.mat", "w", userblock_size=512) as file:
         file["csi"] = np.ascontiguousarray(csi.T).view([("real", float), ("imag", float)])
     with (tmp_path / "d.mat").open("r+b") as file:
@@ -244,6 +246,14 @@ def test_arrays_that_could_be_misread_are_refused(tmp_path, array, settings, mes
     with pytest.raises(InputError, match=message):
         ambiray.import_captures(tmp_path / "a.npy", tmp_path / "d.zarr", "array", set=settings)
     assert not (tmp_path / "d.zarr").exists()
+
+
+def test_a_damaged_matlab_file_is_refused_before_scipy_crashes_on_it(read, tmp_path):
+    scipy.io.savemat(tmp_path / "a.mat", {"csi": values(52)})
+    content = bytearray((tmp_path / "a.mat").read_bytes())
+    content[content.index(b"csi") + 4] = 99  # the type of the real parts
+    with pytest.raises(InputError, match="damaged"):
+        read("array", bytes(content), rate_hz=10)
 
 
 @pytest.mark.parametrize("rate", [20e6, 25e6])
