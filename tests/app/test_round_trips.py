@@ -71,9 +71,7 @@ def test_logged_beacons_and_mikrotik_reports_fine_tune_milagro(tmp_path):
         response = mmwave["response"].values
         logs = {
             "esp32": write.esp32(np.rint(25 * bins), 7 + wifi["timestamp"].values),
-            "mikrotik": write.mikrotik(
-                100 * response / strongest, 90 + mmwave["timestamp"].values
-            ),
+            "mikrotik": write.mikrotik(100 * response / strongest, 90 + mmwave["timestamp"].values),
         }
         for format, lines in logs.items():
             (tmp_path / f"{format}-{episode}.log").write_bytes(b"".join(lines))
