@@ -90,7 +90,9 @@ class Order:
             f"{key} was {old.get(key, 'unset')} and is now {new.get(key, 'unset')}"
             for key in changed[:5]
         ]
-        if count > self.episodes:
+        if "source" in theirs:
+            causes = [f"it holds {theirs['source']}, which no recipe made"]
+        elif count > self.episodes:
             causes.append(f"it holds {count} episodes, more than the {self.episodes} asked for")
         if causes:
             raise InputError(

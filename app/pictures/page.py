@@ -26,7 +26,7 @@ def _text(users: str) -> str:
     return html.escape(users, quote=False)
 
 
-def _xyz(points: np.ndarray) -> dict[str, np.ndarray]:
+def _xyz(points: np.ndarray) -> dict[str, Any]:
     return dict(zip("xyz", np.asarray(points, np.float32), strict=False))
 
 

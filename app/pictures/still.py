@@ -36,7 +36,7 @@ def _draw_scene(axes: Axes, subject: Subject, frame: int) -> None:
         names.setdefault(tuple(place[:2].round()), []).append(name)
         if len(here := names[tuple(place[:2].round())]) <= 3:
             axes.annotate(
-                name, place[:2], (7, 9 * len(here) - 14), textcoords="offset points", size=7
+                name, tuple(place[:2]), (7, 9 * len(here) - 14), textcoords="offset points", size=7
             )
     axes.set(title="Scene from above", xlabel="x [m]", ylabel="y [m]")
     axes.set_aspect("equal", "datalim")

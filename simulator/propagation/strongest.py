@@ -47,7 +47,7 @@ def strongest_paths(
     specular: list[list[Line]] = [[] for _ in times]
     echoes: list[list[Line]] = [[] for _ in times]
     with precision(differentiating=False):
-        solver = Solver(scene, *ends, band, None, is_link(tx, rx))
+        solver = Solver(scene, ends[0], ends[1], band, None, is_link(tx, rx))
         found = solver.targets(times)
         gains, shadows = solver.specular.gains, solver.specular.factors(found, len(times), 1)
         powers = (

@@ -39,7 +39,7 @@ class DelayLine(NamedTuple):
     rate_hz: float
     roll_off: float
     first: int
-    count: int
+    taps: int
 
     def spectrum(self, cycles: Float[np.ndarray, " n"]) -> Float[np.ndarray, " n"]:
         """The filter's gain at so many cycles a tap."""
@@ -50,13 +50,13 @@ class DelayLine(NamedTuple):
         return lengths * self.rate_hz / SPEED_OF_LIGHT - self.first
 
     def reaches(self, lengths: Float[np.ndarray, " ray"]) -> np.ndarray:
-        return np.abs(self.position(lengths) - self.count / 2) < self.count / 2 + _REACH / 2
+        return np.abs(self.position(lengths) - self.taps / 2) < self.taps / 2 + _REACH / 2
 
     def pulses(self, lengths: np.ndarray, order: int = 0) -> Float[np.ndarray, "tap ray"]:
         """What each ray leaves in each tap, or a derivative of that by the tap's number."""
         centres = np.round((self.position(lengths) - _REACH) * _FINE).astype(int)
         return _table(self, order).take(
-            _FINE * np.arange(self.count)[:, None] - centres, mode="clip"
+            _FINE * np.arange(self.taps)[:, None] - centres, mode="clip"
         )
 
 
@@ -101,7 +101,8 @@ def _strongest(pairs: list[LegPair], key: int, line: DelayLine, dropped: float) 
     """The faces that matter at one key, by rising delay."""
     power = np.concatenate(
         [
-            pair.amplitude[key].power * line.reaches(sum(leg.length[key] for leg in pair.legs))
+            pair.amplitude[key].power
+            * line.reaches(np.add(*(leg.length[key] for leg in pair.legs)))
             for pair in pairs
         ]
     )
@@ -182,8 +183,8 @@ class _Rays:
         pulses = at_nodes.reshape(-1, _TERMS) @ np.linalg.inv(
             np.vander(nodes, increasing=True)
         ).T.astype("f")
-        h = _summed(pulses.reshape(self.line.count, -1), sums.reshape(-1, self.pairs))
-        return h.reshape(self.line.count, -1, sums.shape[-1]).mT.reshape(h.shape)
+        h = _summed(pulses.reshape(self.line.taps, -1), sums.reshape(-1, self.pairs))
+        return h.reshape(self.line.taps, -1, sums.shape[-1]).mT.reshape(h.shape)
 
     def chunk(self, keys: np.ndarray, between: list[tuple[int, ...]]) -> Iterator[np.ndarray]:
         solver, scene, found = self.solver, self.solver.scene, self.solver.targets(keys)
@@ -218,5 +219,5 @@ def delay_taps(
     chunks, left = list(Timeline(times, 1).chunks(_KEYS)), len(times)
     for first in range(0, len(chunks), 4):
         for solved in in_parallel(lambda keys: list(rays.chunk(keys, between)), chunks[first:][:4]):
-            yield from (h.reshape(line.count, len(rx.elements), -1) for h in solved[:left])
+            yield from (h.reshape(line.taps, len(rx.elements), -1) for h in solved[:left])
             left -= len(solved)

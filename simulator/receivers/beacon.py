@@ -69,7 +69,7 @@ def _sampled(
     csi, snr = np.zeros((count, *radio.sample_shape), np.complex64), np.full(count, np.nan)
     kept = np.zeros((count, *h.shape[2:], waveform.CAPTURE * radio.keep_samples), np.complex64)
     wanted, delays = np.isin(ofdm.USED, radio.subcarriers), packets.jitter.astype(float)
-    for index in np.flatnonzero(~packets.lost):
+    for index in np.flatnonzero(~packets.lost).tolist():
         samples = waveform.capture(
             h[index].reshape(h.shape[1], -1), packets, index, radio.carrier_hz
         )
