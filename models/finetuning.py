@@ -21,6 +21,7 @@ from ambiray.models.trained import Trained
 from ambiray.scenes import InputError
 
 _RATE_SHARE = 0.3  # of the model's usual learning rate
+_PROBED, _FAR = 32, 3.0  # windows whose mean lies so many spreads off are in other units
 _HEADLINES = ("accuracy", "mask_iou", "keypoint_ap")
 
 
@@ -69,12 +70,14 @@ def _start(
             raise InputError(
                 f"no layer of {run} fits this data and these settings. Use `train` instead."
             )
+        some = windows.batch(np.linspace(0, len(windows) - 1, _PROBED).astype(int))
         refitted = [
             layer
             for path, layer in training.standardisers(network).items()
             if restandardise
             or f"{weights.name_at(path)}.mean" not in carried
             or plan.settings.get("features") != parent.plan.settings.get("features")
+            or (plan.settings["steps"] != 0 and layer.distance(some[layer.key]) > _FAR)
         ]
         loop.fit_standardisers(refitted, windows)
         frozen = carried if freeze else []
@@ -137,9 +140,9 @@ def finetune(
 
     The head keeps the classes that it knows by name, unless `new_head`. `freeze` trains only the
     head and any layer that had to be new. `restandardise` measures the inputs' mean and spread
-    afresh. `scratch` also trains the same network from nothing on the same windows, in
-    `out/scratch`, and scores both. With `shots=0` the weights stay as they are. The rest is as
-    in `train`.
+    afresh, which also happens where they lie far from the run's. `scratch` also trains the same
+    network from nothing on the same windows, in `out/scratch`, and scores both. With `shots=0` the
+    weights stay as they are. The rest is as in `train`.
     """
     if Path(run).expanduser().resolve() == Path(out).expanduser().resolve():
         raise InputError(f"{out} is the run to start from. Choose another output.")

@@ -58,6 +58,13 @@ class Standardiser(nnx.Module):
         self.mean.set_value(jax.device_put(centre.astype(np.float32)))
         self.scale.set_value(jax.device_put(scale.astype(np.float32)))
 
+    def distance(self, values: np.ndarray) -> float:
+        """How many spreads some windows' mean lies from the known one, as a root mean square."""
+        away = (values.mean(0) - np.asarray(self.mean.get_value())) * np.asarray(
+            self.scale.get_value()
+        )
+        return float(np.sqrt((away**2).mean()))
+
     def __call__(self, batch: dict[str, jax.Array]) -> Float[Array, "batch ..."]:
         return (batch[self.key].astype(jnp.float32) - self.mean[...]) * self.scale[...]
 

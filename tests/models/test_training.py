@@ -4,6 +4,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -115,6 +116,24 @@ def test_finetuning_keeps_known_classes_by_name_and_can_freeze(run, wifi, tmp_pa
     before, after = weights_of(run), weights_of(out)
     moved = {k for k in before if "rng" not in k and not np.array_equal(before[k], after[k])}
     assert moved == {"network.head.kernel", "network.head.bias"}
+
+
+def test_finetuning_measures_inputs_afresh_only_if_they_are_in_other_units(run, wifi, tmp_path):
+    alike = ambiray.open_dataset(wifi(LETTERS, 2, 3)).load()
+    counts = alike.copy()
+    counts["wifi/csi"] = alike["wifi/csi"] * 1e12
+    key = "network.standardise.mean"
+    for name, data in (("alike", alike), ("counts", counts)):
+        ambiray.finetune(run, data, tmp_path / name, shots=1, set=QUICK)
+        assert ambiray.evaluate(tmp_path / name, data)["accuracy"] == 1
+        assert np.array_equal(weights_of(tmp_path / name)[key], weights_of(run)[key]) == (
+            name == "alike"
+        )
+
+
+def test_a_run_of_format_1_still_scores(wifi, tmp_path):
+    shutil.unpack_archive(Path(__file__).with_name("run-format-1.zip"), tmp_path)
+    assert ambiray.evaluate(tmp_path, wifi(LETTERS, 2, 4))["accuracy"] == 1
 
 
 def test_what_the_parent_saw_stays_out_of_the_childs_score(run, data, tmp_path):
