@@ -60,7 +60,7 @@ def find_windows(
         readers.append(reader := signals[0].reader)
         names = class_labels(reader)[labels[index]] if labels else []
         shared = np.array([classes.setdefault(name, len(classes)) for name in names] + [-1])
-        for episode in _chosen(reader, only or {})[:episodes].nonzero()[0]:
+        for episode in _chosen(reader, only or {})[:episodes].nonzero()[0].tolist():
             centres = _centres(signals, episode, window_s, step_s)
             for source in own:
                 centres = centres[source.usable(episode, centres)]

@@ -6,7 +6,7 @@ import json
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import tensorstore
@@ -16,8 +16,8 @@ from jaxtyping import Float, Int
 from ambiray.datasets.store import locate, open_dataset
 from ambiray.scenes import InputError
 
-Dataset = str | os.PathLike[str] | xr.DataTree
-Datasets = Dataset | Sequence[Dataset]
+Dataset: TypeAlias = str | os.PathLike[str] | xr.DataTree
+Datasets: TypeAlias = Dataset | Sequence[Dataset]
 # The variable that holds each kind's signal. Beam training has one of two.
 _SIGNALS = {
     "sounder": ("h",),
@@ -32,7 +32,7 @@ class Reader:
 
     def __init__(self, dataset: Dataset) -> None:
         given = isinstance(dataset, xr.DataTree)
-        self.tree = dataset if given else open_dataset(dataset)
+        self.tree: xr.DataTree = dataset if given else open_dataset(dataset)
         self.name = "the dataset" if given else str(dataset)
         self.episodes: int = self.tree["episodes"].sizes["episode"]
         self.radios: dict[str, str] = {

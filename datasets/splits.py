@@ -124,7 +124,9 @@ def few_shots(windows: "Windows", shots: int, seed: int) -> Int[np.ndarray, " ch
     """
     episodes = windows.episode_rows()
     order = np.random.default_rng(seed).permutation(len(episodes))
-    held = np.ones((len(order), 1)) if windows.codes is None else _classes_held(windows)[order]
+    held = (
+        np.ones((len(order), 1), bool) if windows.codes is None else _classes_held(windows)[order]
+    )
     if one_class_each(windows):
         if short := [i for i, count in enumerate(held.sum(0)) if 0 < count < shots]:
             raise InputError(

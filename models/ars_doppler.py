@@ -130,9 +130,9 @@ def _half_mirrored(batch: Arrays) -> Arrays:
     if "mask" in batch:
         changed["mask"] = batch["mask"][..., ::-1]
     if "keypoints" in batch:
-        changed["keypoints"] = batch["keypoints"][:, :, _OPPOSITE] * np.float32(
-            [-1, 1]
-        ) + np.float32([SIZE, 0])
+        changed["keypoints"] = batch["keypoints"][:, :, _OPPOSITE] * np.array(
+            [-1, 1], np.float32
+        ) + np.array([SIZE, 0], np.float32)
         changed["labelled"] = batch["labelled"][:, :, _OPPOSITE]
     for key, values in changed.items():
         changed[key] = jnp.where(mirrored.reshape(-1, *[1] * (values.ndim - 1)), values, batch[key])

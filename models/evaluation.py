@@ -99,7 +99,7 @@ def evaluate(
             truths.append({k: v for k, v in batch.items() if not k.startswith(tuple(plan.inputs))})
             predictions.append(result)
     truth, predicted = joined(truths), joined(predictions)
-    scores = {"model": plan.model, "target": plan.target, "part": part}
+    scores: dict[str, Any] = {"model": plan.model, "target": plan.target, "part": part}
     scores |= _scores(trained, windows, truth, predicted)
     scores |= {"left_out_windows": len(found) - len(windows)}
     if not by:

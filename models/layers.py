@@ -114,6 +114,7 @@ class Narrowing(nnx.Module):
 def dense(
     layer: nnx.Linear | Narrowing | Head, x: Float[Array, "... inputs"]
 ) -> Float[Array, "... outputs"]:
+    assert layer.bias is not None
     y = product(x.reshape(-1, x.shape[-1]), layer.kernel[...]) + layer.bias[...]
     return y.reshape(*x.shape[:-1], -1)
 

@@ -70,7 +70,7 @@ class Trainer:
         self._training, self._testing = (
             weights.outline_of(network, training=mode) for mode in (True, False)
         )
-        self._step = stepping.whole
+        self._step: Callable[..., Any] = stepping.whole
         if network.at_once and self.placement.count == 1 and jax.default_backend() == "cpu":
             piece = math.gcd(self.size, network.at_once)
             self._step = functools.partial(stepping.in_pieces, pieces=self.size // piece)

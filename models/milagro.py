@@ -55,8 +55,9 @@ class Experts(nnx.Module):
         for variable, axis in ((self.filters, 2), (self.filter_bias, 0), (self.bias, 0)):
             values = np.asarray(variable.get_value())
             apart = values.reshape(*values.shape[:-1], *[2] * bool(axis), self.count, -1)
-            variable.set_value(apart.take(chosen, axis).reshape(*values.shape[:-1], -1))
-        self.kernel.set_value(np.asarray(self.kernel.get_value()).take(chosen, 0))
+            kept = apart.take(chosen, axis).reshape(*values.shape[:-1], -1)
+            variable.set_value(jax.device_put(kept))
+        self.kernel.set_value(jax.device_put(np.asarray(self.kernel.get_value())[list(chosen)]))
         self.count = len(chosen)
 
     def __call__(self, x: Float[Array, "batch step input"]) -> Float[Array, "expert batch hidden"]:
@@ -152,7 +153,9 @@ class MilagroNetwork(Classifier):
         logits, codes = self._logits(batch), batch["class"]
         figures = cross_entropy(self._ways(logits)["probability"], codes)[1]
         if not self.routed:
-            return sum(cross_entropy(own, codes)[0] for own in logits.values()), figures
+            return jnp.stack(
+                [cross_entropy(own, codes)[0] for own in logits.values()]
+            ).sum(), figures
         coarse = jnp.array(self.blocks["wifi"].owners)[codes]
         first, routing = cross_entropy(logits["mmwave"], coarse)
         second, _ = cross_entropy(self._within(logits["wifi"], coarse), codes)

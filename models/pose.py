@@ -38,7 +38,9 @@ def start_sparse(head: Head, random: np.random.Generator) -> None:
     spread = np.array([name.endswith("_tag") or name == "mask" for name in names]) + 0.01
     kernel = drawn(random, head.kernel.shape, 0.3 / np.sqrt(head.kernel.shape[0]))
     head.kernel.set_value(jax.device_put((np.asarray(kernel) * spread).astype(np.float32)))
-    head.bias.set_value(jax.device_put(np.float32([-3.0 * (name == "mask") for name in names])))
+    head.bias.set_value(
+        jax.device_put(np.array([-3.0 * (name == "mask") for name in names], np.float32))
+    )
 
 
 class PoseNetwork(Network):

@@ -55,7 +55,7 @@ def _extent(covered: Bool[np.ndarray, "... pixel"]) -> np.ndarray:
 def _people(labels: Batch, size: tuple[int, int], most: int) -> Batch:
     """A joint counts if it lies in the image and its person is seen, as in the COCO export."""
     points = labels["keypoints"]
-    labelled = ((points >= 0) & (points < size)).all(-1)
+    labelled: np.ndarray = np.asarray(((points >= 0) & (points < size)).all(-1))
     if "mask" in labels:
         own = (
             labels["mask"][:, None]
@@ -79,7 +79,7 @@ def _people(labels: Batch, size: tuple[int, int], most: int) -> Batch:
     padded = {
         k: np.pad(v, [(0, 0), (0, spare)] + [(0, 0)] * (v.ndim - 2)) for k, v in people.items()
     }
-    return padded | {"pixel_size": np.tile(np.float32(size) / SIZE, (len(points), 1))}
+    return padded | {"pixel_size": np.tile(np.array(size, np.float32) / SIZE, (len(points), 1))}
 
 
 def _converted(labels: Batch, size: tuple[int, int], most: int, target: str) -> Batch:

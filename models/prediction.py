@@ -49,7 +49,9 @@ def _pose_fields(result: Batch, size: tuple[int, int]) -> dict[str, Field]:
         score = result["heights"].mean(-1)
         present = score >= np.maximum(_LEAST_SHARE * score[:, :1], _LEAST_SCORE)
         found = present[..., None] & (result["heights"] > 0)
-        points = np.where(found[..., None], result["keypoints"] * np.float32(size) / SIZE, np.nan)
+        points = np.where(
+            found[..., None], result["keypoints"] * np.array(size, np.float32) / SIZE, np.nan
+        )
         dims = ("time", "person", "joint")
         fields |= {
             "keypoints": Field((*dims, "xy"), points, "pixel", "from the top left corner"),
