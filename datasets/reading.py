@@ -6,7 +6,7 @@ import json
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 import tensorstore
@@ -32,7 +32,7 @@ class Reader:
 
     def __init__(self, dataset: Dataset) -> None:
         given = isinstance(dataset, xr.DataTree)
-        self.tree: xr.DataTree = dataset if given else open_dataset(dataset)
+        self.tree = cast(Any, dataset if given else open_dataset(dataset))
         self.name = "the dataset" if given else str(dataset)
         self.episodes: int = self.tree["episodes"].sizes["episode"]
         self.radios: dict[str, str] = {
