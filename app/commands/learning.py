@@ -159,7 +159,7 @@ def _print_scores(scores: dict[str, Any]) -> None:
             table.add_row(f"{index} {name}", *map(str, row))
         console().print(table)
     if groups := scores.get("groups"):
-        keys = ["windows", *_figures(scores)]
+        keys = ["windows", *(key for key in _figures(scores) if "." not in key or key == "pck_0.1")]
         print_rows(
             [{scores["by"]: name} | {k: g.get(k) for k in keys} for name, g in groups.items()]
         )
