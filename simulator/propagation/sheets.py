@@ -21,6 +21,7 @@ DEPTH_M = 0.03  # a point comes out from behind a surface over this distance
 LARGE_M2 = 4.0  # a wall, rather than a side of some furniture
 _EDGES = 4
 _BATCH = 16
+_NO_EDGE = (1e7, 1e7, 1e7, 1e7, 0)  # far away and without length: never nearest, never crossed
 
 
 class Sheet(NamedTuple):
@@ -43,9 +44,8 @@ def sheet(building: Building, index: int) -> Sheet:
     surface = building.surfaces[index]
     frame = np.column_stack([[*surface.axes, surface.normal], [0, 0, -surface.offset]])
     edges = np.column_stack([surface.edges.reshape(-1, 4), _sealed(surface, building.surfaces)])
-    # Padding is far away and has no length, so it is never nearest and never crossed.
     count = _EDGES if len(edges) <= _EDGES else 16 * -(-len(edges) // 16)
-    edges = np.vstack([edges, np.tile([1e7, 1e7, 1e7, 1e7, 0], (count - len(edges), 1))])
+    edges = np.vstack([edges, np.tile(_NO_EDGE, (count - len(edges), 1))])
     return Sheet(*(np.asarray(a, np.float32) for a in (frame, edges, surface.thickness)))
 
 
@@ -67,8 +67,9 @@ def packed(
         alike = [row for row in rows if len(row) == size]
         for first in range(0, len(alike), _BATCH):
             some = alike[first : first + _BATCH]
-            batch = np.full((_BATCH, size), 1e7, np.float32)
-            batch[:, :12], batch[:, -2:], batch[: len(some)] = some[0][:12], (1, -1), some
+            padding = [*some[0][:12], *_NO_EDGE * ((size - 14) // 5), 1, -1]
+            batch = np.empty((_BATCH, size), np.float32)
+            batch[: len(some)], batch[len(some) :] = some, padding
             yield batch
 
 

@@ -102,7 +102,7 @@ def _strongest(pairs: list[LegPair], key: int, line: DelayLine, dropped: float) 
     power = np.concatenate(
         [
             pair.amplitude[key].power
-            * line.reaches(np.add(*(leg.length[key] for leg in pair.legs)))
+            * line.reaches(np.add(pair.legs[0].length[key], pair.legs[1].length[key]))
             for pair in pairs
         ]
     )
