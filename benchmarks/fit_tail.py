@@ -22,7 +22,7 @@ def main():
         tail.update(decay=values[0], decay_exponent=values[1])
         return [np.log(rms_delay_ns(OFFICE, f, tail) / ns[1]) for f, ns in OFFICE_NS.items()]
 
-    fit = optimize.least_squares(misfit, [2.0, -0.1], diff_step=0.03, xtol=0.01, max_nfev=8)
+    fit = optimize.least_squares(misfit, [3.0, -0.15], diff_step=0.03, xtol=0.01, max_nfev=8)
     print("delay spread over its target:", np.exp(misfit(fit.x)).round(2))
 
     def excess(area):
@@ -30,7 +30,7 @@ def main():
         print(f"stirring {area:.2f} m²:", {case: round(v, 3) for case, v in cases.items()})
         return np.log(list(cases.values())).mean() - np.log(VARIATION[1])
 
-    tail["stirring_m2"] = optimize.brentq(excess, 0, 2, xtol=0.02)
+    tail["stirring_m2"] = optimize.brentq(excess, 0.2, 0.8, xtol=0.02)
     print({key: round(float(value), 3) for key, value in tail.items()})
 
 

@@ -139,10 +139,10 @@ class Camera(Section):
 class Tail(Section):
     """Fitted constants of the diffuse tail; docs/physics.md gives the model and the fit."""
 
-    decay: Annotated[Positive, Field(le=100)] = 2.28
-    decay_exponent: Annotated[Number, Field(ge=-2, le=2)] = -0.07
+    decay: Annotated[Positive, Field(le=100)] = 3.31
+    decay_exponent: Annotated[Number, Field(ge=-2, le=2)] = -0.18
     power: Annotated[Number, Field(ge=0, le=100)] = 0.25
-    stirring_m2: Annotated[Number, Field(ge=0, le=100)] = 0.58
+    stirring_m2: Annotated[Number, Field(ge=0, le=100)] = 0.31
 
 
 class Solver(Section):
