@@ -160,7 +160,8 @@ class DopplerNetwork(PoseNetwork):
             start_sparse(head, random)
 
     def _columns(self, batch: Arrays) -> Float[Array, "batch column width"]:
-        cube, spectrogram = self.cube(batch["ars"])
+        with jax.default_matmul_precision("highest"):  # a GPU's would bury the faint bands
+            cube, spectrogram = self.cube(batch["ars"])
         x = jax.nn.relu(dense(self.stem, cube) + dense(self.spectrum, spectrogram)[:, :, None])
         story = dense(self.code, x).swapaxes(1, 2).reshape(len(x), COLUMNS, -1)
         x = dense(self.embed, jnp.concatenate([story, x.mean(1)], -1))

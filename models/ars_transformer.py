@@ -75,7 +75,8 @@ class Heatmaps:
         level = moments[..., :1]
         scale = 1 / (level + QUIET * level.mean(1, keepdims=True) + 1e-30)
         basis = self.basis().reshape(-1, _GRID, PATCH, _GRID, PATCH).transpose(0, 1, 3, 2, 4)
-        power = (moments * scale).reshape(-1, len(basis)) @ basis.reshape(len(basis), -1)
+        with jax.default_matmul_precision("highest"):  # a GPU's would blur the patches' bends
+            power = (moments * scale).reshape(-1, len(basis)) @ basis.reshape(len(basis), -1)
         maps = jnp.sqrt(power.reshape(*level.shape[:2], -1).clip(0)) - jnp.sqrt(level * scale)
         maps = maps.reshape(*level.shape[:2], _GRID**2, PATCH**2)
         return maps.swapaxes(1, 2).reshape(len(moments), _GRID**2, -1)
