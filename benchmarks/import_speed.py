@@ -71,17 +71,19 @@ def measure(format, folder):
         FORMATS[format][2](str(full)).read()
 
     with tempfile.TemporaryDirectory(dir=folder) as scratch:
-        outs = (Path(scratch, str(count)) for count in range(9))
+        outs = (Path(scratch, str(count)) for count in range(20))
         ours(part, next(outs))  # start-up
         rounds = [
-            [timed(functools.partial(ours, full, next(outs))), timed(theirs)] for _ in range(3)
+            [timed(functools.partial(ours, full, next(outs))), timed(theirs)] for _ in range(7)
         ]
         peaks = [peak_bytes(functools.partial(ours, path, next(outs))) for path in (part, full)]
     (wall, cpu), (their_wall, _) = np.median(rounds, axis=0)
+    least, their_least = np.min(rounds, axis=0)[:, 0]
     fifth, whole = (peak / 1e6 for peak in peaks)
     print(
         f"{format:11} {full.stat().st_size / 1e6:4.0f} MB: import {wall:.2f} s ({cpu:.2f} core-s), "
         f"csiread {their_wall:.2f} s, ratio {wall / their_wall:.2f}; "
+        f"quickest {least:.2f} and {their_least:.2f} s, ratio {least / their_least:.2f}; "
         f"memory {fifth:.0f} MB for a fifth of the file and {whole:.0f} MB for all",
         flush=True,
     )

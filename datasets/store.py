@@ -78,7 +78,7 @@ def _is_long_signal(values: np.ndarray) -> bool:
 
 def _encoded(
     values: np.ndarray, chunk_shape: Sequence[int], blosc: bool
-) -> list[tuple[list[int], bytes]]:
+) -> Iterator[tuple[list[int], bytes]]:
     """One episode's chunks of an array, and their places in its grid.
 
     Zarr would take a millisecond for each, which would make the one writer a cluster's limit.
@@ -99,10 +99,11 @@ def _encoded(
 
     indices = range(math.ceil(len(rows) / length) if values.size else 0)
     if not blosc:
-        return list(map(chunk, indices))
+        yield from map(chunk, indices)
+        return
     # On the main thread Blosc would use threads of its own, and order its blocks by chance.
     with ThreadPoolExecutor(os.cpu_count()) as threads:
-        return list(threads.map(chunk, indices))
+        yield from threads.map(chunk, indices)
 
 
 def array_bytes(groups: Groups) -> int:
@@ -185,7 +186,10 @@ def append(path: Location, episodes: list[Groups]) -> None:
                 )
             values = values.astype(object if array.dtype.kind in "OT" else array.dtype, copy=False)
             for place, data in _encoded(values, array.chunks[1:], blosc):
-                chunks[f"{folder}/{name}/{array.metadata.encode_chunk_key((row, *place))}"] = data
+                # Large chunks are written while the next are packed, and small ones together.
+                (files.pipe_file if blosc else chunks.__setitem__)(
+                    f"{folder}/{name}/{array.metadata.encode_chunk_key((row, *place))}", data
+                )
         metadata = array.metadata.update_shape((first + len(episodes), *array.shape[1:]))
         grown.append(zarr.AsyncArray(metadata, array.store_path))
     files.pipe(chunks)

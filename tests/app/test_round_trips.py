@@ -83,7 +83,7 @@ def test_logged_beacons_and_mikrotik_reports_fine_tune_milagro(tmp_path):
 
     steps = {"steps": 60, "batch_size": 3}
     ambiray.train("milagro", store, tmp_path / "run", split="none", set=steps)
-    options = {"shots": 1, "restandardise": True, "set": steps | {"learning_rate": 0.003}}
+    options = {"shots": 1, "set": steps | {"learning_rate": 0.003}}
     ambiray.finetune(tmp_path / "run", real, tmp_path / "tuned", **options)
     scores = ambiray.evaluate(tmp_path / "tuned", real)
     assert (scores["accuracy"], scores["windows"]) == (1, 3)
