@@ -4,6 +4,7 @@ import contextlib
 import contextvars
 import functools
 import os
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
@@ -17,7 +18,8 @@ from threadpoolctl import ThreadpoolController
 A = TypeVar("A")
 R = TypeVar("R")
 _differentiating = contextvars.ContextVar("differentiating", default=False)
-_MAX_THREADS = 4  # beyond this, Python's lock is the limit
+_THREAD = "ambiray-solver"
+MAX_THREADS = 4  # beyond this, Python's lock is the limit
 
 
 # Kernels are too short to gain from XLA's threads, so whole chunks run side by side instead.
@@ -87,14 +89,21 @@ def _cores() -> int:
 
 @functools.cache
 def _pool(_process: int) -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(min(_cores(), _MAX_THREADS), thread_name_prefix="ambiray")
+    return ThreadPoolExecutor(min(_cores(), MAX_THREADS), thread_name_prefix=_THREAD)
 
 
 def in_parallel(function: Callable[[A], R], items: Iterable[A]) -> list[R]:
-    """`map`, on threads that have JAX's double precision switched on."""
+    """`map`, on threads that have JAX's double precision switched on.
+
+    Where calls are nested, the outermost one with several items gets the threads.
+    """
+    items = list(items)
+    if differentiating():
+        return list(map(function, items))
 
     def call(item: A) -> R:
         with precision(differentiating=False):
             return function(item)
 
-    return list(_pool(os.getpid()).map(call, items))
+    alone = len(items) < 2 or threading.current_thread().name.startswith(_THREAD)
+    return list((map if alone else _pool(os.getpid()).map)(call, items))

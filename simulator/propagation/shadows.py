@@ -5,6 +5,7 @@ over the union of the body's parts, so an arm in front of the torso counts once.
 """
 
 import functools
+import math
 from typing import Any, NamedTuple
 
 import jax
@@ -19,6 +20,7 @@ from ambiray.simulator.propagation.sheets import Partitions, passing
 from ambiray.simulator.runtime import kernel
 
 _END_M = 0.2  # a shadow fades as its body draws level with an antenna
+_KNOTS = 24  # heights of the axis that serve any array
 _CAP = 4.0  # a part narrows this steeply above and below its outline
 
 
@@ -159,27 +161,30 @@ def _axis_shifts(
     return single(Vec(*(jnp.stack(axis, 1) for axis in zip(*shifts, strict=True))))
 
 
+def _knots(shifts: Float[Array, "key n"], count: int) -> tuple[Array, Float[Array, "key n knot"]]:
+    """At most `count` shifts from which a smooth function of all of them follows, and how."""
+    if shifts.shape[1] <= count:
+        return shifts, jnp.eye(shifts.shape[1], dtype=jnp.float32)[None]
+    most = jnp.abs(shifts).max(1, keepdims=True) + 1e-6
+    knots = np.polynomial.chebyshev.chebpts2(count).astype(np.float32)
+    others = knots[(np.arange(count)[:, None] + np.arange(1, count)) % count].T
+    x = (shifts / most)[..., None]
+    return most * knots, math.prod((x - other) / (knots - other) for other in others)
+
+
 def _integral(left: Array, right: Array, borders: Array, du: Array, dv: Array) -> Split:
     """K over the rows' spans, about the axes (du, dv) of shape (key, n).
 
-    Rows are integrated for three axes at most, and a parabola through those serves the rest.
+    It is integrated on a small grid of axes, and polynomials through those serve the rest.
     """
-
-    def across(shift: Array) -> Split:
-        spans = fresnel_integral(right - shift) - fresnel_integral(left - shift)
-        return spans.map(lambda parts: parts.sum(0)[:, None])
-
-    if du.shape[1] <= 2:
-        each = [across(shift[:, None]) for shift in du.T]
-        strips = jax.tree.map(lambda *columns: jnp.concatenate(columns, 1), *each)
-    else:
-        most = jnp.abs(du).max(1, keepdims=True) + 1e-6
-        x = (du / most)[..., None]
-        strips = across(0 * most) * (1 - x * x)
-        strips += across(most) * (x * (x + 1) / 2) + across(-most) * (x * (x - 1) / 2)
+    (du, along_u), (dv, along_v) = _knots(du, 3), _knots(dv, _KNOTS)
+    spans = [fresnel_integral(end[:, :, None] - du[..., None]) for end in (left, right)]
+    strips = (spans[1] - spans[0]).map(lambda parts: parts.sum(0))
     upward = fresnel_integral(borders[:, None] - dv[..., None])
-    total = (strips * (upward[..., 1:] - upward[..., :-1])).map(lambda rows: rows.sum(-1))
-    return Split(0.0, 0.5) * total
+    grid = strips[:, :, None] * (upward[..., 1:] - upward[..., :-1])[:, None]
+    return Split(0.0, 0.5) * grid.map(
+        lambda rows: (jnp.matmul(along_u, rows.sum(-1), precision="highest") * along_v).sum(-1)
+    )
 
 
 @functools.partial(kernel, static_argnames=("rows", "both_ways"))

@@ -1,6 +1,7 @@
 """The channel of a scene over time: specular paths, bodies and the diffuse tail."""
 
 import dataclasses
+import functools
 import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -22,7 +23,7 @@ from ambiray.simulator.propagation.static import SpecularPaths
 from ambiray.simulator.propagation.tail import DiffuseTail
 from ambiray.simulator.propagation.targets import Target
 from ambiray.simulator.propagation.timeline import Timeline
-from ambiray.simulator.runtime import in_parallel, precision, prepare
+from ambiray.simulator.runtime import MAX_THREADS, in_parallel, kernel, precision, prepare
 
 CHUNK_KEYS = 64
 _ARRAY_RADIUS = 0.3  # in Fresnel radii at 1 m; a wider array is solved element by element
@@ -41,6 +42,11 @@ class Channel(NamedTuple):
 def is_link(tx: Aerial, rx: Aerial) -> bool:
     """Antennas at one position are a radar, and have no direct path."""
     return not np.array_equal(tx.position, rx.position)
+
+
+@kernel
+def _both(first: Sums, second: Sums) -> Sums:
+    return Sums(first.h + second.h, first.echo_power + second.echo_power)
 
 
 class Solver:
@@ -111,20 +117,24 @@ class Solver:
         ]
 
     def leg_pairs(
-        self, found: list[Target], between: list[tuple[int, ...]]
-    ) -> Iterator[Iterator[LegPair]]:
-        """For each body."""
+        self, found: list[Target], between: list[tuple[int, ...]], body: int
+    ) -> Iterator[LegPair]:
         building, depth = self.scene.building, self.scene.solver.body_reflections
-        for target, blockers in zip(found, between, strict=True):
-            yield leg_pairs(self.link, building, depth, blockers, target, found)
+        return leg_pairs(self.link, building, depth, between[body], found[body], found)
 
     def chunk(self, keys: np.ndarray, stride: int, between: list[tuple[int, ...]]) -> Sums:
         scene, link = self.scene, self.link
         shape = (len(keys) - (3 if stride > 1 else 0), stride)
-        sums = Sums(np.zeros((*shape, *self.outputs), np.complex64), np.zeros(shape, np.float32))  # type: ignore[arg-type]
         found = self.targets(keys)
-        for target, pairs in zip(found, self.leg_pairs(found, between), strict=True):
-            sums = add_body(sums, link, target, pairs, stride)
+
+        def echoes(first: int) -> Sums:
+            sums = Sums(np.zeros((*shape, *self.outputs), "F"), np.zeros(shape, "f"))  # type: ignore[arg-type]
+            for body in range(first, len(found), MAX_THREADS):
+                pairs = self.leg_pairs(found, between, body)
+                sums = add_body(sums, link, found[body], pairs, stride)
+            return sums
+
+        sums = functools.reduce(_both, in_parallel(echoes, range(len(found) or 1)[:MAX_THREADS]))
         if self.tail:
             routes = [p.route(keys) + link.shifts[i][:2] for i, p in enumerate(scene.people)]
             sums = self.tail.add_to(sums, routes, stride)
@@ -153,7 +163,7 @@ def _solve(
             for a in solver.chunk(keys, timeline.stride, between)
         ]
 
-    results = (in_parallel if parameters is None else map)(solve_chunk, chunks)
+    results = in_parallel(solve_chunk, chunks)
     h, power = (
         xp.concatenate(parts)[: len(timeline.times)] for parts in zip(*results, strict=True)
     )

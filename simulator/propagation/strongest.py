@@ -59,10 +59,9 @@ def strongest_paths(
             points = np.array(_bounces(surfaces, path.mirrors, tx.position, rx.position))
             for lines, now in zip(specular, power, strict=True):
                 lines.append(Line(now, points, False))
-        for target, pairs in zip(
-            found, solver.leg_pairs(found, solver.obstacles(times)), strict=True
-        ):
-            for pair in (each.on_host() for each in pairs):
+        between = solver.obstacles(times)
+        for index, target in enumerate(found):
+            for pair in (each.on_host() for each in solver.leg_pairs(found, between, index)):
                 turns = (pair.legs[0].length + pair.legs[1].length) / band.wavelength
                 patches = (pair.amplitude.re + 1j * pair.amplitude.im) * np.exp(-2j * np.pi * turns)
                 for lines, echo, body in zip(

@@ -188,7 +188,8 @@ class _Rays:
 
     def chunk(self, keys: np.ndarray, between: list[tuple[int, ...]]) -> Iterator[np.ndarray]:
         solver, scene, found = self.solver, self.solver.scene, self.solver.targets(keys)
-        pairs = [pair.on_host() for each in solver.leg_pairs(found, between) for pair in each]
+        by_body = (solver.leg_pairs(found, between, body) for body in range(len(found)))
+        pairs = [pair.on_host() for each in by_body for pair in each]
         batches = solver.specular.factors(found, len(keys), self.pairs)
         shadows = np.hstack([np.zeros((len(keys), 0, self.pairs), "F"), *batches])
         if solver.tail:
