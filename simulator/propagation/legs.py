@@ -109,22 +109,24 @@ def _blocked(segment: Segment, surface: Sheet, wavelength: Array) -> Array:
 @kernel
 def _cross(field: Vec, segment: Segment, walls: Array, eta: Array, wavelength: Array) -> Vec:
     """Through each of a batch of walls, as `sheets.packed` gives them."""
-    direction, count = segment.direction, (walls[:, -1] >= 0).sum()
+    direction = segment.direction
 
     def through(field: Vec, share: Array, surface: Sheet, medium: Split) -> Vec:
         normal = sheets.normal(surface)
         _, by = slab(medium, surface.thickness / wavelength, jnp.abs(direction @ normal))
         return field * (1 - share) + interact(field, direction, direction, normal, by) * share
 
-    def meet(index: Array, field: Vec) -> Vec:
+    def met(index: Any, field: Vec) -> tuple[Vec, Array, Sheet, Split]:
         surface, material = sheets.unpacked(walls[index])
-        share = _blocked(segment, surface, wavelength)
-        operands = field, share, surface, Split(*single(eta)[material])
-        return jax.lax.cond(share.any(), through, lambda field, *_: field, *operands)
+        return field, _blocked(segment, surface, wavelength), surface, Split(*single(eta)[material])
 
-    if not differentiating():
-        return jax.lax.fori_loop(0, count, meet, field)
-    return jax.lax.fori_loop(0, len(walls), meet, field)  # padding covers nothing
+    def meet(index: Array, field: Vec) -> Vec:
+        operands = met(index, field)
+        return jax.lax.cond(operands[1].any(), through, lambda field, *_: field, *operands)
+
+    if differentiating():
+        return through(*met(0, field))
+    return jax.lax.fori_loop(0, (walls[:, -1] >= 0).sum(), meet, field)
 
 
 @kernel

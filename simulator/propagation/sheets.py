@@ -15,6 +15,7 @@ from ambiray.scenes.surfaces import HALF_SPACE, Surface
 from ambiray.simulator.propagation.algebra import Split, Vec, single, smoothstep
 from ambiray.simulator.propagation.fresnel import slab
 from ambiray.simulator.propagation.link import Link
+from ambiray.simulator.runtime import differentiating
 
 MAX_SOFTNESS_M = 0.35
 DEPTH_M = 0.03  # a point comes out from behind a surface over this distance
@@ -60,16 +61,17 @@ def packed(
 ) -> Iterator[Float[np.ndarray, "sheet value"]]:
     """Sheets with equally many edges, a batch to an array, since each argument costs time.
 
-    Padding has the material −1, and edges that are far away.
+    Padding has the material −1. A gradient cannot follow a loop that stops there, so for
+    gradients each sheet is a batch of its own.
     """
+    most = 1 if differentiating() else _BATCH
     rows = [_row(building, i, materials.index(building.surfaces[i].material)) for i in indices]
     for size in sorted({len(row) for row in rows}):
         alike = [row for row in rows if len(row) == size]
-        for first in range(0, len(alike), _BATCH):
-            some = alike[first : first + _BATCH]
-            padding = [*some[0][:12], *_NO_EDGE * ((size - 14) // 5), 1, -1]
-            batch = np.empty((_BATCH, size), np.float32)
-            batch[: len(some)], batch[len(some) :] = some, padding
+        for first in range(0, len(alike), most):
+            some = alike[first : first + most]
+            batch = np.full((most, size), -1, np.float32)
+            batch[: len(some)] = some
             yield batch
 
 

@@ -184,11 +184,12 @@ def test_any_scene_is_finite_and_reciprocal(tx, rx, spot, heading):
     assert there == pytest.approx(back, rel=1e-2)
 
 
-def test_gradients_are_finite_for_a_radar_over_the_ground():
+def test_gradients_are_finite_for_a_radar_over_the_ground_and_behind_a_wall():
     patch = {"position": [0, 0, 1], "look_at": [1, 0, 1], "pattern": "patch"}
     recipe = {
         "duration_s": 1e-3,
         "ground": {},
+        "walls": [{"corners": [[2, -1, 0], [2, 1, 0], [2, 1, 2], [2, -1, 2]], "material": "wood"}],
         "objects": [ball(0.1, 1, position=[3, 0, 1])],
         "radios": {"p": sounder(patch, patch, F)},
     }
