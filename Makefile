@@ -1,15 +1,19 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+PYTEST := $(BIN)/pytest --numprocesses 2 --dist worksteal
 
-.PHONY: demo test lint
+.PHONY: demo test test-all lint
 
 demo: $(VENV)/.user
 	$(BIN)/ambiray generate ars-walk --out out/ars-walk.zarr --episodes 4 --overwrite
 	$(BIN)/ambiray show out/ars-walk.zarr --out out/ars-walk.png --overwrite
 
 test: $(VENV)/.developer
-	$(BIN)/pytest --numprocesses 2 --dist worksteal
+	$(PYTEST) -m 'not slow'
+
+test-all: $(VENV)/.developer
+	$(PYTEST)
 
 # mypy cannot follow an editable install of this layout, so it reads a folder of links.
 lint: $(VENV)/.developer

@@ -10,6 +10,7 @@ from ambiray.validation.references import C
 from ambiray.validation.setups import ball, walker
 
 
+@pytest.mark.slow
 def test_the_study_finds_what_the_algebra_predicts(tmp_path):
     report = ambiray.validate("eqn8", tmp_path)
     assert [row for row in report["results"] if not row["passed"]] == []

@@ -10,8 +10,12 @@ from ambiray import cli, validation
 from ambiray.validation import references
 from ambiray.validation.results import near
 
+SLOW = dict.fromkeys(("gradients", "stirring", "delay-spread", "ars-defaults"), pytest.mark.slow)
 
-@pytest.mark.parametrize("name", validation.CHECKS)
+
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=SLOW.get(name, ())) for name in validation.CHECKS]
+)
 def test_physics_check_is_met(name, tmp_path):
     results = validation.run_check(name, tmp_path)
     assert results
