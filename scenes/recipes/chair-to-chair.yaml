@@ -17,7 +17,8 @@ walls:  # the recordings show a strong reflector somewhere behind the router
         - [[0, 0.2, 0.6], [0, 2.4, 0.6], [0, 2.4, 2], [0, 0.2, 2]]
 camera: {size: [8, 8]}  # only the activities are needed
 solver:
-  tail: {power: {uniform: [0.1, 0.4]}, stirring_m2: {uniform: [0.01, 0.15]}}
+  # The decay gives the recordings' coherence bandwidth.
+  tail: {decay: 2.5, power: {uniform: [0.1, 0.4]}, stirring_m2: {uniform: [0.01, 0.15]}}
 radios:
   wifi:
     kind: beacon
