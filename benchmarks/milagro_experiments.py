@@ -5,7 +5,7 @@ from experiments import Bench, figures, over_seeds
 # Episodes for each class: of the lab and the corridor, of other studies, and of changed rooms.
 SIZES = {
     "quick": {"lab": 8, "corridor": 6, "other": 8, "changed": 2, "epochs": 30, "seeds": 1},
-    "medium": {"lab": 30, "corridor": 20, "other": 10, "changed": 2, "epochs": 20, "seeds": 3},
+    "medium": {"lab": 100, "corridor": 20, "other": 25, "changed": 5, "epochs": 20, "seeds": 3},
     "full": {"lab": 100, "corridor": 100, "other": 100, "changed": 20, "epochs": 120, "seeds": 3},
 }
 CLASSES = {"lab": 16, "corridor": 42}
