@@ -148,12 +148,16 @@ def presence(bench):
 
 
 def walking(bench):
-    """Trained on people who stand on the tiles, and tested on people who walk over them."""
-    run = _train(bench, "corridor", _main_store(bench, "corridor"))
-    walks = bench.store("corridor-walks", 3 * bench.size["changed"])
-    scores = walks.evaluate(run, target="zone", by="variant")
+    """Tested on people who walk over the tiles; trained on people who stand on them, or walk."""
+    walks = bench.store("corridor-walks", 3 * bench.size["other"])
+    runs = {
+        "standing": _train(bench, "corridor", _main_store(bench, "corridor")),
+        "walking": _train(bench, "walks", walks, 0, {"fusion": "late"}, target="zone"),
+    }
     return {
-        speed: figures(row) | {"tested": row["windows"]} for speed, row in scores["groups"].items()
+        f"trained {name}, {speed}": figures(row) | {"tested": row["windows"]}
+        for name, run in runs.items()
+        for speed, row in walks.evaluate(run, target="zone", by="variant")["groups"].items()
     }
 
 
