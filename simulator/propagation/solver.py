@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import math
+import operator
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -127,18 +128,24 @@ class Solver:
         shape = (len(keys) - (3 if stride > 1 else 0), stride)
         found = self.targets(keys)
 
-        def echoes(first: int) -> Sums:
-            sums = Sums(np.zeros((*shape, *self.outputs), "F"), np.zeros(shape, "f"))  # type: ignore[arg-type]
-            for body in range(first, len(found), MAX_THREADS):
+        nothing = Sums(np.zeros((*shape, *self.outputs), "F"), np.zeros(shape, "f"))  # type: ignore[arg-type]
+
+        def echoes(bodies: range) -> Sums:
+            sums = nothing
+            for body in bodies:
                 pairs = self.leg_pairs(found, between, body)
                 sums = add_body(sums, link, found[body], pairs, stride)
             return sums
 
-        sums = functools.reduce(_both, in_parallel(echoes, range(len(found) or 1)[:MAX_THREADS]))
-        if self.tail:
+        def room() -> Sums:
             routes = [p.route(keys) + link.shifts[i][:2] for i, p in enumerate(scene.people)]
-            sums = self.tail.add_to(sums, routes, stride)
-        return self.specular.add_to(sums, found, len(keys), stride)
+            sums = self.tail.add_to(nothing, routes, stride) if self.tail else nothing
+            return self.specular.add_to(sums, found, len(keys), stride)
+
+        # The shares are the same on any machine, so that the sums round alike.
+        shares = [range(first, len(found), MAX_THREADS) for first in range(MAX_THREADS)]
+        jobs = [*(functools.partial(echoes, bodies) for bodies in shares if bodies), room]
+        return functools.reduce(_both, in_parallel(operator.call, jobs))
 
 
 def _solve(
