@@ -1,5 +1,7 @@
 """The command line."""
 
+import atexit
+import gc
 import sys
 
 import typer
@@ -19,6 +21,9 @@ for module in (making, describing, drawing, validating, exchanging, learning):
 
 
 def main() -> None:
+    # Searching the libraries' objects for garbage, as they load and at the end, takes a second.
+    gc.set_threshold(10_000)
+    atexit.register(gc.freeze)
     try:
         app()
     except ValueError as error:

@@ -12,7 +12,8 @@ from ambiray.datasets.layout import sample_times
 from ambiray.scenes import build_scene, load_recipe
 from ambiray.scenes.wifi import CHIP_RATE_HZ
 from ambiray.simulator.propagation.taps import DelayLine, delay_taps
-from ambiray.simulator.receivers import RECEIVERS, Job
+from ambiray.simulator.receivers import Job
+from ambiray.simulator.receivers.kinds import RECEIVERS
 from ambiray.simulator.receivers.sounder import sound
 from ambiray.simulator.runtime import one_blas_thread
 from ambiray.simulator.waveforms.golay import ROLL_OFF
@@ -41,7 +42,7 @@ def ours(name, changes):
         times = sample_times(episode.setup.duration_s, radio.rate_hz)
         job = Job(scene, *scene.aerials[name], times, functools.partial(episode.stream, name))
         with one_blas_thread():
-            seconds = [timed(function or RECEIVERS[radio.kind], radio, job) for _ in range(4)]
+            seconds = [timed(function or RECEIVERS[radio.kind], radio, job) for _ in range(10)]
         figures.append(statistics.median(seconds[1:]) / len(times))
     return figures
 

@@ -20,7 +20,8 @@ from ambiray.scenes import (
     build_scene,
     load_recipe,
 )
-from ambiray.simulator.receivers import RECEIVERS, XYZ, Field, Job, Recording
+from ambiray.simulator.receivers import XYZ, Field, Job, Recording
+from ambiray.simulator.receivers.kinds import RECEIVERS
 from ambiray.simulator.runtime import one_blas_thread
 
 _UNITS = {

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+import scipy  # its slower parts load on first use
 from jaxtyping import Float, Inexact
-from scipy import signal
 
 from ambiray.datasets.reading import Reader
 from ambiray.datasets.resampling import covered, resample
@@ -113,7 +113,7 @@ def measure(
         losses.append(max(1 - len(times) / (np.ptp(times) / step_s + 1), 0))
         if not len(changes := _windows(times, values, rate_hz, size, step_s)):
             continue
-        power = signal.periodogram(changes, rate_hz, "hann", return_onesided=False, axis=1)[1]
+        power = scipy.signal.periodogram(changes, rate_hz, "hann", return_onesided=False, axis=1)[1]
         power = power.mean((0, 2, 3))
         spectra.append((power + np.roll(power[::-1], 1))[1 : (size + 1) // 2])
         variations.append(np.sqrt((np.abs(changes) ** 2).mean((1, 2, 3))))

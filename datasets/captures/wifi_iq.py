@@ -4,7 +4,7 @@ from fractions import Fraction
 from pathlib import Path
 
 import numpy as np
-from scipy import signal
+import scipy  # its slower parts load on first use
 
 from ambiray.datasets.captures import stream
 from ambiray.datasets.captures.samples import Samples, open_samples
@@ -25,7 +25,9 @@ def _frames(samples: Samples, first: int, end: int, ratio: Fraction) -> list[Fra
     for start in range(0, end - first, block):
         low = max(start - margin, 0)
         piece = samples.read(first + low, min(first + start + block + margin, end))
-        frames = find_frames((piece if ratio == 1 else signal.resample_poly(piece, up, down)).T)
+        frames = find_frames(
+            (piece if ratio == 1 else scipy.signal.resample_poly(piece, up, down)).T
+        )
         frames = frames._replace(start=frames.start + low * up // down)
         own = frames.start.clip(0) * down // (block * up) == start // block
         found.append(Frames(*(column[own] for column in frames)))

@@ -3,8 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
+import scipy  # its slower parts load on first use
 from jaxtyping import Bool, Complex, Float, Int
-from scipy import fft, ndimage, signal
+from scipy import fft, ndimage
 
 from ambiray.simulator.waveforms import legacy_ofdm as ofdm
 
@@ -42,7 +43,7 @@ def _short_training(samples: Complex[np.ndarray, "antenna sample"]) -> tuple[np.
     power = summed((x.real**2 + x.imag**2).sum(0).astype(float))
     floor = 1e-9 * power.max() + 1e-300
     metric = np.abs(repeat) / (np.maximum(power[_PERIOD:], power[:-_PERIOD]) + floor)
-    peaks = signal.find_peaks(np.pad(metric, 1), height=0.4, distance=2 * _WINDOW)[0] - 1
+    peaks = scipy.signal.find_peaks(np.pad(metric, 1), height=0.4, distance=2 * _WINDOW)[0] - 1
     return peaks, np.angle(repeat[peaks]) / _PERIOD
 
 

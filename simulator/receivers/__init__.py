@@ -1,16 +1,5 @@
-"""From a scene to what each radio records."""
+"""From a scene to what each radio records. `kinds` holds the receivers, and loads JAX."""
 
-from collections.abc import Callable
-from typing import Any
-
-from ambiray.simulator.receivers import beacon, beam_training, self_mixer, sounder
 from ambiray.simulator.receivers.recording import XYZ, Field, Job, Recording, clock, placement
 
-RECEIVERS: dict[str, Callable[[Any, Job], Recording]] = {
-    "ars": self_mixer.receive,
-    "beacon": beacon.receive,
-    "beam_training": beam_training.receive,
-    "sounder": sounder.receive,
-}
-
-__all__ = ["RECEIVERS", "XYZ", "Field", "Job", "Recording", "clock", "placement"]
+__all__ = ["XYZ", "Field", "Job", "Recording", "clock", "placement"]

@@ -1,8 +1,9 @@
 """Beacons sample by sample: through the channel, the clocks and the converter, to the estimator."""
 
 import numpy as np
+import scipy  # its slower parts load on first use
 from jaxtyping import Complex, Float
-from scipy import fft, interpolate, signal
+from scipy import fft
 
 from ambiray.simulator.processing.wifi_frames import find_frames
 from ambiray.simulator.receivers.beacon_link import Packets, quantised
@@ -21,12 +22,12 @@ def capture(
 ) -> Complex[np.ndarray, "antenna sample"]:
     """One beacon of unit power, without noise, as the receiver's own clock samples it."""
     sent = fft.fftshift(fft.fft(np.pad(ofdm.beacon(), (LEAD, 0)), CAPTURE))
-    spectrum = interpolate.CubicSpline(NUMBERS, h)(_BINS).T * sent * _ANTI_ALIAS
+    spectrum = scipy.interpolate.CubicSpline(NUMBERS, h)(_BINS).T * sent * _ANTI_ALIAS
     clock, steps = packets.clock[index], np.arange(CAPTURE)
     # An inverse transform at instants that are stretched about the beacon's start.
     first, pace = -packets.fraction[index] - clock * LEAD, 1 + clock
     turn = 2j * np.pi / CAPTURE
-    samples = signal.czt(spectrum, w=np.exp(turn * pace), a=np.exp(-turn * first)) / CAPTURE
+    samples = scipy.signal.czt(spectrum, w=np.exp(turn * pace), a=np.exp(-turn * first)) / CAPTURE
     offset = 2 * np.pi * clock * carrier_hz / ofdm.SAMPLE_RATE_HZ
     return samples * np.exp(
         1j * (packets.phase[index] + offset * steps - np.pi * (first + pace * steps))

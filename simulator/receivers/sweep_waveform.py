@@ -3,8 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
+import scipy  # its slower parts load on first use
 from jaxtyping import Complex
-from scipy import fft, signal
+from scipy import fft
 
 from ambiray.scenes.wifi import BEAMS, CHIP_RATE_HZ, BeamTraining
 from ambiray.simulator.propagation.taps import DelayLine
@@ -39,8 +40,8 @@ def _received(
     total = _RATE * sum(len(chips) for chips, _, _ in fields) + len(pulse) + h.shape[-1]
     samples, chip, ends = np.zeros((h.shape[1], total), np.complex64), 0, []
     for chips, beam, trains in fields:
-        shaped = signal.upfirdn(pulse, golay.rotated(chips), _RATE)
-        heard = signal.fftconvolve(h[beam if beam >= 0 else data_beam], shaped[None], axes=1)
+        shaped = scipy.signal.upfirdn(pulse, golay.rotated(chips), _RATE)
+        heard = scipy.signal.fftconvolve(h[beam if beam >= 0 else data_beam], shaped[None], axes=1)
         samples[:, _RATE * chip :][:, : heard.shape[1]] += heard
         chip += len(chips)
         ends += [chip] * trains
@@ -60,7 +61,7 @@ def correlated(
         steps = rng.normal(oscillator.offset / _RATE, oscillator.drift / _RATE**0.5, len(samples.T))
         samples *= np.exp(1j * steps.cumsum()).astype(np.complex64)
         samples += np.float32(noise**0.5) * gaussian(rng, samples.shape)
-    filtered = signal.oaconvolve(samples, golay.pulse()[None], axes=1)
+    filtered = scipy.signal.oaconvolve(samples, golay.pulse()[None], axes=1)
     # From here on, chip n is the one that was sent n chips in, on a path that ends at first_tap.
     chips = filtered[:, _RATE * (golay.FILTER_CHIPS + 2 * MARGIN) :: _RATE]
     short = chips[:, _REPEAT : 2 * _REPEAT + STF_CHIPS - MARGIN]
