@@ -9,6 +9,7 @@ from jaxtyping import Array, Float, Float32
 
 from ambiray.simulator.propagation.algebra import Vec, smoothstep
 
+PART_SIZE = 3.0  # a part's squared semi-axes over its variances
 _UPPER = np.triu_indices(3)
 _SYMMETRIC = np.array([[0, 1, 2], [1, 3, 4], [2, 4, 5]])
 
@@ -66,3 +67,9 @@ def opacity(near: Approach) -> Float[Array, "*n"]:
     """Blurring spreads a shadow, and keeps its area."""
     edge = 0.25 + 0.75 * smoothstep(4 * (1 - near.fill))
     return near.fill * smoothstep(0.5 + (1 - near.miss) / (2 * edge))
+
+
+def shaded_width(parts: Ellipsoids) -> Float[np.ndarray, " key"]:
+    """How far from the body's origin, seen from above, `opacity` can reach without its blur."""
+    level = ((parts.axes[:, :2] ** 2).sum(1) * parts.variances).sum(0)
+    return (np.hypot(*parts.centre[:2]) + np.sqrt(2 * PART_SIZE * level)).max(0)

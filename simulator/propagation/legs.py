@@ -11,7 +11,7 @@ from jaxtyping import Array, Float, Int
 from ambiray.scenes.scene import Building
 from ambiray.simulator.propagation import sheets
 from ambiray.simulator.propagation.algebra import Split, Vec, concrete, single, smoothstep
-from ambiray.simulator.propagation.ellipsoids import Ellipsoids, approach, opacity
+from ambiray.simulator.propagation.ellipsoids import PART_SIZE, Ellipsoids, approach, opacity
 from ambiray.simulator.propagation.fresnel import interact, slab
 from ambiray.simulator.propagation.link import End, Link
 from ambiray.simulator.propagation.patterns import Element, radiated
@@ -146,7 +146,7 @@ def _shade(
         offset = Vec(*(single(origin)[..., None] + shape.centre)) - image
         along = jnp.clip(offset @ direction, 0, length)
         blur = 0.5 * wavelength * along * (1 - along / length) + 1e-4
-        near = approach(shape, 3.0, offset, direction, (start, end), blur)
+        near = approach(shape, PART_SIZE, offset, direction, (start, end), blur)
         ahead = smoothstep((length - near.distance) / _CLEAR_M) * smoothstep(
             (end - start) / _CLEAR_M
         )

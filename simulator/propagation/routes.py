@@ -28,6 +28,8 @@ class Spheres(NamedTuple):
     centres: Float[np.ndarray, "key 3"]
     radii: Float[np.ndarray, " key"]
     corners: Float[np.ndarray, "8 3"]  # of a box around it at all keys
+    widths: Float[np.ndarray, " #key"]  # its radius, seen from above
+    shades: Float[np.ndarray, " #key"]  # the same for the ellipsoids that cast its shadow
 
 
 def _rectangle(surface: Surface, margin: float) -> Float[np.ndarray, "4 3"]:
@@ -100,7 +102,18 @@ class Route:
         share = ((centres * ray).sum(1) / length**2).clip(0, 1)
         miss = np.linalg.norm(centres - share[:, None] * ray, axis=1)
         beam = target.radii * np.minimum(1, share + 2 * other.radii / length)
-        return bool((miss < beam + 1.5 * other.radii + np.sqrt(wavelength * length) / 2).any())
+        blur = np.sqrt(wavelength * (length + target.radii)) / 2
+        near = miss < beam + 1.5 * other.radii + blur
+        if abs(self.unfold[segment][2, 2]) > 1 - 1e-12:  # people are far narrower than tall
+            ray, centres, reach = ray[:, :2], centres[:, :2], other.shades + blur
+            length = np.linalg.norm(ray, axis=1) + 1e-9
+            share = ((centres * ray).sum(1) / length**2).clip(0, 1)
+            miss = np.linalg.norm(centres - share[:, None] * ray, axis=1)
+            furthest = (np.linalg.norm(centres, axis=1) + reach) / (length - target.widths).clip(
+                1e-9
+            )
+            near &= miss < target.widths * furthest.clip(max=1) + reach
+        return bool(near.any())
 
 
 @functools.lru_cache(maxsize=64)

@@ -64,6 +64,7 @@ def target(body: Body, times: Float[np.ndarray, " key"], shift: Any, size: int) 
     origin, vertices = body.place(times)
     origin = origin + shift
     fitted = ellipsoids.fit(vertices, body.shape.shares)
+    parts = fitted.pick((slice(-1),))
     outline = vertices[..., body.shape.outlines.min() :]
     radii = np.sqrt((outline**2).sum(0).max(1)) + 0.1
     centres, patches = concrete(origin), body.shape.patches(size)
@@ -71,8 +72,14 @@ def target(body: Body, times: Float[np.ndarray, " key"], shift: Any, size: int) 
     return Target(
         body,
         origin.T,
-        Spheres(centres, np.broadcast_to(radii, len(times)), box_corners(low.min(0), high.max(0))),
-        jax.device_put(fitted.pick((slice(-1),))),
+        Spheres(
+            centres,
+            np.broadcast_to(radii, len(times)),
+            box_corners(low.min(0), high.max(0)),
+            np.sqrt((vertices[0] ** 2 + vertices[1] ** 2).max(1)),
+            ellipsoids.shaded_width(parts),
+        ),
+        jax.device_put(parts),
         jax.device_put(fitted.pick((-1,))),
         jax.device_put(outline),
         patches,
