@@ -9,6 +9,7 @@ includes its start-up; Python's does not. The scenes are used nowhere else.
 import contextlib
 import json
 import shutil
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -135,6 +136,18 @@ def training(model, *steps):
     return both_ways("train", sizes)
 
 
+def crowd():
+    """The cost of eight people over one. They take turns, so that a busy machine slows both."""
+
+    def seconds(count, episodes):
+        return (
+            timed(ambiray.generate, scene(count=count), "crowd", episodes, overwrite=True)
+            / episodes
+        )
+
+    return statistics.median(seconds(8, 6) / seconds(1, 24) for _ in range(3))
+
+
 FEATURES = {
     "start-up: info; 3 and 12 episodes": lambda: both_ways("info", [([s], {}) for s in poses()]),
     **{
@@ -163,6 +176,8 @@ def main():
             if not sys.argv[1:] or any(word in name for word in sys.argv[1:]):
                 cells = ("" if seconds is None else f"{seconds:.2f}" for seconds in measure())
                 print(f"| {name} | {' | '.join(cells)} |", flush=True)
+        if not sys.argv[1:] or "crowd" in sys.argv[1:]:
+            print(f"Eight people cost {crowd():.1f} times one.")
 
 
 if __name__ == "__main__":
