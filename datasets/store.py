@@ -170,7 +170,7 @@ async def _together(steps: Iterator[Coroutine[Any, Any, Any]]) -> None:
 def append(path: Location, episodes: list[Groups]) -> None:
     """Add episodes after the last committed one. The caller holds the store's lock."""
     root = zarr.open_group(path, mode="r+", use_consolidated=True)
-    first, grown, chunks = _count(root), [], {}
+    first, grown, chunks = _count(root), [], dict[str, bytes]()
     files, folder = _file_system(path)
     for name, _ in _fields(episodes[0]):
         array = root[name]

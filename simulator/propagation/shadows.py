@@ -5,7 +5,6 @@ over the union of the body's parts, so an arm in front of the torso counts once.
 """
 
 import functools
-import math
 from typing import Any, NamedTuple
 
 import jax
@@ -169,7 +168,8 @@ def _knots(shifts: Float[Array, "key n"], count: int) -> tuple[Array, Float[Arra
     knots = np.polynomial.chebyshev.chebpts2(count).astype(np.float32)
     others = knots[(np.arange(count)[:, None] + np.arange(1, count)) % count].T
     x = (shifts / most)[..., None]
-    return most * knots, math.prod((x - other) / (knots - other) for other in others)
+    factors = ((x - other) / (knots - other) for other in others)
+    return most * knots, functools.reduce(jnp.multiply, factors)
 
 
 def _integral(left: Array, right: Array, borders: Array, du: Array, dv: Array) -> Split:

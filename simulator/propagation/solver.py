@@ -3,8 +3,7 @@
 import dataclasses
 import functools
 import math
-import operator
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
@@ -144,8 +143,8 @@ class Solver:
 
         # The shares are the same on any machine, so that the sums round alike.
         shares = [range(first, len(found), MAX_THREADS) for first in range(MAX_THREADS)]
-        jobs = [*(functools.partial(echoes, bodies) for bodies in shares if bodies), room]
-        return functools.reduce(_both, in_parallel(operator.call, jobs))
+        jobs: list[Callable[[], Sums]] = [functools.partial(echoes, s) for s in shares if s]
+        return functools.reduce(_both, in_parallel(lambda job: job(), [*jobs, room]))
 
 
 def _solve(
