@@ -186,10 +186,11 @@ def append(path: Location, episodes: list[Groups]) -> None:
                 )
             values = values.astype(object if array.dtype.kind in "OT" else array.dtype, copy=False)
             for place, data in _encoded(values, array.chunks[1:], blosc):
-                # Large chunks are written while the next are packed, and small ones together.
-                (files.pipe_file if blosc else chunks.__setitem__)(
-                    f"{folder}/{name}/{array.metadata.encode_chunk_key((row, *place))}", data
-                )
+                file = f"{folder}/{name}/{array.metadata.encode_chunk_key((row, *place))}"
+                if blosc:  # large, so it is written while the next are packed
+                    files.pipe_file(file, data)
+                else:
+                    chunks[file] = data
         metadata = array.metadata.update_shape((first + len(episodes), *array.shape[1:]))
         grown.append(zarr.AsyncArray(metadata, array.store_path))
     files.pipe(chunks)

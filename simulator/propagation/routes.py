@@ -54,6 +54,15 @@ def _entered(cones: Float[np.ndarray, "n plane 4"], spheres: Spheres) -> Bool[np
     return (depths >= 0).all(1).any(1)
 
 
+def _nearest(
+    rays: Float[np.ndarray, "key n"], points: Float[np.ndarray, "key n"]
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each ray's length, the share of it at which it is nearest its point, and how near."""
+    length = np.linalg.norm(rays, axis=1) + 1e-9
+    share = ((points * rays).sum(1) / length**2).clip(0, 1)
+    return length, share, np.linalg.norm(points - share[:, None] * rays, axis=1)
+
+
 def transform(affine: Float[np.ndarray, "4 4"], points: np.ndarray) -> np.ndarray:
     return points @ affine[:3, :3].T + affine[:3, 3]
 
@@ -98,20 +107,15 @@ class Route:
             target.centres - self.image,
             transform(self.unfold[segment], other.centres) - self.image,
         )
-        length = np.linalg.norm(ray, axis=1) + 1e-9
-        share = ((centres * ray).sum(1) / length**2).clip(0, 1)
-        miss = np.linalg.norm(centres - share[:, None] * ray, axis=1)
+        length, share, miss = _nearest(ray, centres)
         beam = target.radii * np.minimum(1, share + 2 * other.radii / length)
         blur = np.sqrt(wavelength * (length + target.radii)) / 2
         near = miss < beam + 1.5 * other.radii + blur
         if abs(self.unfold[segment][2, 2]) > 1 - 1e-12:  # people are far narrower than tall
-            ray, centres, reach = ray[:, :2], centres[:, :2], other.shades + blur
-            length = np.linalg.norm(ray, axis=1) + 1e-9
-            share = ((centres * ray).sum(1) / length**2).clip(0, 1)
-            miss = np.linalg.norm(centres - share[:, None] * ray, axis=1)
-            furthest = (np.linalg.norm(centres, axis=1) + reach) / (length - target.widths).clip(
-                1e-9
-            )
+            length, _, miss = _nearest(ray[:, :2], centres[:, :2])
+            reach = other.shades + blur
+            away = np.linalg.norm(centres[:, :2], axis=1)
+            furthest = (away + reach) / (length - target.widths).clip(1e-9)
             near &= miss < target.widths * furthest.clip(max=1) + reach
         return bool(near.any())
 
